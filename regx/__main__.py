@@ -1,0 +1,3 @@
+from regx._cli import main
+
+main()

@@ -1,0 +1,7 @@
+"""Everything that differs between array libraries. No other layer names one."""
+
+from regx._backend.choice import backends, ops_for, ops_of
+from regx._backend.ops import Array, Ops
+from regx._backend.record import Record, derived
+
+__all__ = ["Array", "Ops", "Record", "backends", "derived", "ops_for", "ops_of"]

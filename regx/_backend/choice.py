@@ -1,0 +1,160 @@
+"""Which library, device and float type a call runs on."""
+
+import sys
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from regx._backend.numpy_ops import NumpyOps
+from regx._backend.ops import Array, Ops
+from regx._backend.options import choose
+
+_NUMPY = {32: NumpyOps(32), 64: NumpyOps(64)}
+_INSTALL = {
+    "jax": 'install regx with its "jax" extra, or run: pip install jax',
+    "cupy": 'install regx with its "cuda12" or "cuda13" extra, or run: pip install cupy-cuda13x '
+    "(cupy-cuda12x for CUDA 12)",
+}
+
+
+class BackendError(RuntimeError, ImportError):
+    """The backend that was asked for cannot run on this machine."""
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or bool(compat.is_array_api_obj(value))
+
+
+def library(array: Array) -> str:
+    """The name of the library that an array belongs to."""
+    if isinstance(array, np.ndarray | np.generic):
+        return "numpy"
+    if compat.is_jax_array(array):
+        return "jax"
+    name = compat.array_namespace(array).__name__.removeprefix("array_api_compat.")
+    return str(name.partition(".")[0])
+
+
+def ops_of(array: Array, bits: int | None = None) -> Ops:
+    """The primitives for an array's library and device, in its float type or in `bits`."""
+    name = library(array)
+    bits = bits or (64 if "float64" in str(array.dtype) else 32)
+    if name in ("numpy", "jax"):
+        return _named(name, bits)
+    if name == "cupy":
+        return _cupy(array.device.id, bits)
+    if name == "dask":
+        raise TypeError("dask arrays are not supported: call .compute() on them first")
+    return _portable(name, compat.array_namespace(array), compat.device(array), bits)
+
+
+def ops_for(arrays: dict[str, Array], backend: str | None = None, dtype: Any = None) -> Ops:
+    """The primitives for a call on these named arrays. The first two decide the float type."""
+    foreign = {name: a for name, a in arrays.items() if library(a) != "numpy"}
+    bits = _bits(list(arrays.items())[:2]) if dtype is None else _bits_named(dtype)
+    if backend is not None:
+        backend = choose("backend", backend, ("numpy", "jax", "cupy", "auto"))
+        if backend == "auto":
+            backend = "numpy" if _obstacle("cupy") else "cupy"
+        if all(library(a) != backend for a in foreign.values()):
+            return _named(backend, bits)
+        foreign = {name: a for name, a in foreign.items() if library(a) == backend}
+    if len({library(array) for array in foreign.values()}) > 1:
+        owners = ", ".join(f"{name} is a {library(a)} array" for name, a in foreign.items())
+        raise TypeError(f"{owners}: use one library, or pass backend= to move them all")
+    return ops_of(next(iter(foreign.values())), bits) if foreign else _NUMPY[bits]
+
+
+def move(ops: Ops, array: Array, dtype: Any = None) -> Array:
+    """An array of any library, on the device of `ops`. Call it inside `ops.scope()`."""
+    return ops.asarray(array if library(array) in (ops.name, "numpy") else to_host(array), dtype)
+
+
+def to_host(array: Array) -> np.ndarray[Any, Any]:
+    return ops_of(array).to_host(array) if is_array(array) else np.asarray(array)
+
+
+def backends() -> dict[str, str]:
+    """For each backend, its version and device, or what keeps it from running here."""
+    found = {"numpy": f"ready: {np.__version__} on the CPU"}
+    if not _obstacle("jax"):
+        import jax
+
+        found["jax"] = f"ready: {metadata.version('jax')} on {jax.devices()[0].device_kind}"
+    if not _obstacle("cupy"):
+        import cupy
+
+        card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+        found["cupy"] = f"ready: {cupy.__version__} on {card}"
+    return {name: found.get(name) or str(_obstacle(name)) for name in ("numpy", "jax", "cupy")}
+
+
+def _obstacle(name: str) -> str | None:
+    try:
+        __import__(name)
+    except ImportError as error:
+        cause = "is not installed" if error.name == name else f"does not load ({error})"
+        return f"{name} {cause}: {_INSTALL[name]}"
+    if name == "cupy":
+        runtime = sys.modules["cupy"].cuda.runtime
+        try:
+            cause = "" if runtime.getDeviceCount() else "no device"
+        except RuntimeError as error:
+            cause = str(error)
+        if cause:
+            return (
+                f"cupy finds no GPU ({cause}): install an NVIDIA driver that matches cupy's "
+                'CUDA version, or use backend "auto" to fall back to the CPU'
+            )
+    return None
+
+
+def _named(name: str, bits: int) -> Ops:
+    if name == "numpy":
+        return _NUMPY[bits]
+    if obstacle := _obstacle(name):
+        raise BackendError(obstacle)
+    return _jax(bits) if name == "jax" else _cupy(sys.modules["cupy"].cuda.Device().id, bits)
+
+
+@cache
+def _jax(bits: int) -> Ops:
+    from regx._backend.jax_ops import JaxOps
+
+    return JaxOps(bits)
+
+
+@cache
+def _cupy(device: int, bits: int) -> Ops:
+    from regx._backend.cupy_ops import CupyOps
+
+    return CupyOps(device, bits)
+
+
+_portable = cache(Ops)
+
+
+def _bits(arrays: list[tuple[str, Array]]) -> int:
+    """The widest float type among the arrays. Integers count as their library's default."""
+    widths = []
+    for name, array in arrays:
+        if isinstance(array, np.ndarray):
+            width = 8 * array.itemsize if array.dtype.kind == "f" else None
+        else:
+            xp = compat.array_namespace(array)
+            width = xp.finfo(array.dtype).bits if xp.isdtype(array.dtype, "real floating") else None
+        if width and width > 64:
+            raise TypeError(f'{name} is wider than float64: pass dtype="float64" to round it')
+        widths.append(width)
+    if None in widths and any(library(array) == "jax" for _, array in arrays):
+        default = 64 if sys.modules["jax"].config.jax_enable_x64 else 32
+        widths = [width or default for width in widths]
+    return max([32, *(width or 64 for width in widths)]) if widths else 64
+
+
+def _bits_named(dtype: Any) -> int:
+    name = "float64" if dtype is float else getattr(dtype, "__name__", str(dtype))
+    return int(choose("dtype", name.rpartition(".")[2], ("float32", "float64"))[-2:])

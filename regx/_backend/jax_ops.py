@@ -1,0 +1,334 @@
+"""The jax adapter: every kernel is compiled, and survives a caller's jit, vmap and grad."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import get_opaque_trace_state
+from jax.scipy.linalg import cho_solve, solve_triangular
+
+from regx._backend.ops import Array, Arrays, Ops, T, Tick
+
+with jax.ensure_compile_time_eval():
+    _OUTERMOST = get_opaque_trace_state()
+
+
+class JaxOps(Ops):
+    """With `doubts`, every rare route is left out of the program, and its condition is noted.
+
+    An ordinary call runs that small program first, and compiles the whole one only for data
+    that need it. Under a caller's transformation there is no second try, so it gets the whole.
+    """
+
+    block_cells = 1 << 22
+    chain_cells = 1 << 40
+
+    def __init__(self, bits: int, doubts: list[Array] | None = None) -> None:
+        super().__init__("jax", jnp, None, bits)
+        self.integer = jnp.int32
+        self.doubts = doubts
+        self.on_gpu = jax.default_backend() != "cpu"
+        if self.on_gpu:
+            self.block_cells, self.batch_cells = 1 << 26, 1 << 28
+
+    def asarray(self, value: Any, dtype: Any = None) -> Array:
+        if isinstance(value, np.ndarray):
+            value = value.copy()  # On a CPU jax may share the caller's memory, and read it late.
+        return jnp.asarray(value, dtype=self.dtype if dtype is None else dtype)
+
+    def to_host(self, array: Array) -> np.ndarray[Any, Any]:
+        return np.asarray(array)
+
+    def memory(self) -> int:
+        return (
+            int(jax.devices()[0].memory_stats()["bytes_limit"]) if self.on_gpu else Ops.memory(self)
+        )
+
+    def workspace(self, data_bytes: int) -> int:
+        if not self.on_gpu:
+            return super().workspace(data_bytes)
+        free = self.memory() - int(jax.devices()[0].memory_stats()["bytes_in_use"])
+        return 1 << (max(free // 2, 1).bit_length() - 1)  # Rounded, or each call would compile.
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.bits == 64 and not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+                if self.is_traced():
+                    raise ValueError(
+                        "float64 data cannot be used inside a jax transformation while x64 is "
+                        'off: call jax.config.update("jax_enable_x64", True) at start-up, or '
+                        'fit with dtype="float32"'
+                    )
+                stack.enter_context(jax.enable_x64(True))
+            stack.enter_context(jax.default_matmul_precision("highest"))
+            yield
+
+    def run(self, kernel: Callable[..., T], *arrays: Any, **static: Any) -> T:
+        options = tuple(sorted(static.items()))
+        with self.scope():
+            if not self.is_traced():
+                result, doubted = _compiled(kernel, self.bits, True, options)(*arrays)
+                if doubted is None or not doubted:
+                    return result  # type: ignore[no-any-return]
+                del result
+            return _compiled(kernel, self.bits, False, options)(*arrays)[0]  # type: ignore[no-any-return]
+
+    def is_traced(self) -> bool:
+        return bool(get_opaque_trace_state() != _OUTERMOST)
+
+    def each_member(self, function: Callable[[Any], T], batch: Any) -> T:
+        return jax.vmap(function)(batch)
+
+    def constant(self, array: T) -> T:
+        return lax.stop_gradient(array)
+
+    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
+        if not self.is_traced():
+            return super().on_host(function, *arrays)
+        arrays = tuple(jnp.broadcast_arrays(*arrays))
+
+        def call(*values: Array) -> Array:
+            with np.errstate(all="ignore"):
+                result = function(*(np.asarray(value, np.float64) for value in values))
+            return np.asarray(result, self.dtype)
+
+        shape = jax.ShapeDtypeStruct(arrays[0].shape, self.dtype)
+        return jax.pure_callback(call, shape, *arrays, vmap_method="broadcast_all")
+
+    def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
+        if self.doubts is None:
+            return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
+        self.doubts.append(needed)
+        return usual()
+
+    def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
+        return lax.fori_loop(0, times, step, state)  # type: ignore[no-any-return]
+
+    def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
+        return lax.while_loop(  # type: ignore[no-any-return]
+            lambda loop: (loop[0] < most) & ~done(loop[1]),
+            lambda loop: (loop[0] + 1, step(loop[1])),
+            (0, state),
+        )[1]
+
+    def blocks(
+        self,
+        kernel: Callable[..., tuple[Arrays, Arrays]],
+        weights: Array | None,
+        *arrays: Array | None,
+        size: int,
+        tick: Tick | None = None,
+    ) -> tuple[Arrays, Arrays]:
+        total = next(array.shape[0] for array in arrays if array is not None)
+        if total <= size:
+            return kernel(weights, *arrays)
+        steps = -(-total // size)
+        size = -(-total // steps)
+        spare = steps * size - total
+
+        # Equal blocks need one program. So the first overlaps the second, with weight 0 there;
+        # the second then overwrites those rows.
+        def visit(index: Array) -> tuple[Arrays, Arrays, Array]:
+            start = jnp.maximum(index * size - spare, 0)
+            part, *parts = (
+                a if a is None else lax.dynamic_slice_in_dim(a, start, size)
+                for a in (weights, *arrays)
+            )
+            if spare:
+                own = self.real((index > 0) | (jnp.arange(size) < size - spare))
+                part = own if part is None else part * own
+            with self._own_doubts() as doubts:
+                rows, sums = kernel(part, *parts)
+            return rows, sums, _any(doubts)
+
+        visit = jax.jit(jax.checkpoint(visit, prevent_cse=False))  # type: ignore[attr-defined]
+
+        def step(index: Array, state: Any) -> Any:
+            rows, sums, doubt = visit(index)
+            start = jnp.maximum(index * size - spare, 0)
+            if tick:
+                jax.debug.callback(tick, start + size)
+            place = partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
+            return (
+                jax.tree.map(place, state[0], rows),
+                jax.tree.map(jnp.add, state[1], sums),
+                state[2] | doubt,
+            )
+
+        steps_at = jnp.arange(steps, dtype=jnp.int32)
+        row_shapes, sum_shapes, _ = visit.eval_shape(steps_at[0])  # type: ignore[attr-defined]
+        empty = (
+            tuple(jnp.zeros((total, *a.shape[1:]), a.dtype) for a in row_shapes),
+            tuple(jnp.zeros(a.shape, a.dtype) for a in sum_shapes),
+            jnp.asarray(False),
+        )
+        (rows, sums, doubt), _ = lax.scan(lambda s, i: (step(i, s), None), empty, steps_at)
+        if self.doubts is not None:
+            self.doubts.append(doubt)
+        return rows, sums
+
+    @contextmanager
+    def _own_doubts(self) -> Iterator[list[Array]]:
+        """Doubts raised in a loop's body must leave it through the loop's state."""
+        outer, inner = self.doubts, list[Array]()
+        self.doubts = None if outer is None else inner
+        try:
+            yield inner
+        finally:
+            self.doubts = outer
+
+    def redo(
+        self,
+        suspect: Array,
+        kernel: Callable[[Array], Sequence[Array]],
+        results: Sequence[Array],
+        *,
+        size: int,
+        most: int | None = None,
+    ) -> Arrays:
+        total = suspect.shape[0]
+        most = min(most or total, total)
+        steps = -(-most // size)
+        size = -(-most // steps)
+
+        def visit(members: Array) -> Arrays:
+            # Padding repeats a real suspect, so that it asks for no further careful route.
+            first = jnp.minimum(members[0], total - 1)
+            return tuple(kernel(jnp.where(members < total, members, first)))
+
+        def visit_if_any(members: Array) -> Arrays:
+            blank = tuple(jnp.zeros((size, *old.shape[1:]), old.dtype) for old in results)
+            return self.rarely(members[0] < total, lambda: visit(members), lambda: blank)
+
+        def careful() -> Arrays:
+            members = jnp.nonzero(suspect, size=steps * size, fill_value=total)[0]
+            members = members.astype(self.integer)
+            if steps == 1:
+                fresh = visit(members)
+            else:
+                body = jax.checkpoint(visit_if_any, prevent_cse=False)  # type: ignore[attr-defined]
+                fresh = lax.map(body, members.reshape(steps, size))
+            return tuple(
+                old.at[members].set(new.reshape(-1, *old.shape[1:]), mode="drop")
+                for old, new in zip(results, fresh, strict=True)
+            )
+
+        return self.rarely(jnp.any(suspect), careful, lambda: tuple(results))
+
+    def put(self, array: Array, rows: Array, values: Array) -> Array:
+        return array.at[rows].set(values)
+
+    def count(self, indices: Array, length: int) -> Array:
+        def count_row(row: Array) -> Array:
+            return jnp.zeros(length, jnp.int32).at[row].add(1, mode="promise_in_bounds")
+
+        return jax.vmap(count_row)(indices)
+
+    def kth_smallest(self, words: Array, k: int) -> Array:
+        # XLA has no partition and sorts slowly, so find the answer one bit at a time.
+        def settle_bit(bit: Array, found: Array) -> Array:
+            trial = found | (jnp.uint32(1 << 31) >> bit.astype(jnp.uint32))
+            below = jnp.sum(words < trial, axis=1, keepdims=True, dtype=jnp.int32)
+            return jnp.where(below <= k, trial, found)
+
+        return self.repeat(32, settle_bit, jnp.zeros_like(words[:, :1]))
+
+    def argsort_distinct(self, words: Array) -> Array:
+        return jnp.argsort(words, axis=1, stable=False, dtype=self.integer)
+
+    def unpermute(self, values: Array, order: Array, length: int) -> Array:
+        def place(row: Array, where: Array) -> Array:
+            return jnp.zeros(length, values.dtype).at[where].set(row, mode="drop")
+
+        return jax.vmap(place)(values, order)
+
+    def pairs(self, rows: Array) -> Array:
+        first, second = np.tril_indices(rows.shape[0])
+        return rows[first] * rows[second]
+
+    def whitener(self, gram: Array) -> Array:
+        return _whitener(gram)
+
+    def triangle(self, matrix: Array) -> Array:
+        return jnp.linalg.qr(matrix, mode="r")
+
+    def invert_upper(self, upper: Array) -> Array:
+        return solve_triangular(upper, self.eye(upper.shape[0]))
+
+    def solve(self, matrices: Array, right: Array) -> Array:
+        return jnp.linalg.solve(matrices, right)
+
+    def solve_definite(self, matrices: Array, right: Array) -> Array:
+        return cho_solve((lax.linalg.cholesky(matrices, symmetrize_input=False), True), right)
+
+    def implicit(
+        self, apply: Callable[[Array], Array], right: Array, solver: Callable[[Array], T]
+    ) -> T:
+        return lax.custom_linear_solve(  # type: ignore[no-any-return]
+            apply, right, lambda _, b: solver(b), symmetric=True, has_aux=True
+        )
+
+
+@cache
+def _compiled(
+    kernel: Callable[..., Any], bits: int, hopeful: bool, options: tuple[tuple[str, Any], ...]
+) -> Callable[..., Any]:
+    def program(*arrays: Any) -> tuple[Any, Array | None]:
+        ops = JaxOps(bits, [] if hopeful else None)
+        result = kernel(ops, *arrays, **dict(options))
+        return result, _any(ops.doubts) if ops.doubts else None
+
+    program.__name__ = kernel.__name__
+    return jax.jit(program)
+
+
+@jax.custom_jvp
+def _whitener(gram: Array) -> Array:
+    lower = lax.linalg.cholesky(gram, symmetrize_input=False)
+    inverse = solve_triangular(lower.T, jnp.eye(len(gram), dtype=gram.dtype))
+    return jnp.where(jnp.isfinite(inverse), inverse, 0)
+
+
+@_whitener.defjvp
+def _(primals: Arrays, tangents: Arrays) -> tuple[Array, Array]:
+    # Written from the result alone, so that a failed factor on an unused route spreads no NaN.
+    inverse = _whitener(*primals)
+    inner = inverse.T @ tangents[0] @ inverse
+    inner = (inner + inner.T) / 2
+    return inverse, -inverse @ (jnp.triu(inner) - jnp.diag(jnp.diag(inner)) / 2)
+
+
+def _any(flags: Sequence[Array]) -> Array:
+    return jnp.any(jnp.stack(flags)) if flags else jnp.asarray(False)
+
+
+@jax.custom_batching.custom_vmap
+def _for_any_member(flag: Array) -> Array:
+    """Under vmap, one flag for the batch: a batched condition would always run both routes."""
+    return flag
+
+
+@_for_any_member.def_vmap
+def _(size: int, batched: Any, flags: Array) -> tuple[Array, bool]:
+    return _for_any_member(jnp.any(flags)), False
+
+
+def key_words(seed: Array) -> Array:
+    """The two words of a key or an integer. `jax.random.key(7)` gives those of 7."""
+    if jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
+        seed = jax.random.key_data(seed)
+    if seed.shape == (2,) and seed.dtype == jnp.uint32:
+        return seed
+    if seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer):
+        raise ValueError(
+            f"seed has shape {seed.shape} and type {seed.dtype}; it must be one integer or one "
+            "default (threefry) key. Use jax.vmap for several"
+        )
+    high = seed >> 32 if seed.dtype.itemsize == 8 else jnp.zeros_like(seed)
+    return jnp.stack([high, seed]).astype(jnp.uint32)

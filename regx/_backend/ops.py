@@ -1,0 +1,281 @@
+"""The primitives that the Array API lacks, each with a portable default.
+
+A kernel is a function `kernel(ops, *arrays, **static)` written against `ops.xp`. An adapter
+subclasses `Ops` and overrides only what its library does far better.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import array_api_extra as xpx
+import numpy as np
+
+Array: TypeAlias = Any
+Arrays: TypeAlias = tuple[Array, ...]
+Tick: TypeAlias = Callable[[int], None]
+T = TypeVar("T")
+
+
+class Ops:
+    """One array library, device and floating-point type."""
+
+    #: Array elements in a block of rows: about what a CPU's cache holds.
+    block_cells = 1 << 17
+    #: The same for long chains of elementwise operations.
+    chain_cells = 1 << 15
+    #: Array elements in a batch of resamples.
+    batch_cells = 1 << 20
+    #: The matrix-product flops that take as long as a few passes over one array element.
+    flops_per_pass = 100
+    #: Rows in one Householder QR.
+    qr_rows = 1 << 10
+
+    def __init__(self, name: str, xp: Any, device: Any, bits: int) -> None:
+        self.name, self.xp, self.device, self.bits = name, xp, device, bits
+        self.dtype = xp.float64 if bits == 64 else xp.float32
+        self.eps = 2.0 ** (-52 if bits == 64 else -23)
+        #: Below this, a sum of squares may have lost digits to underflow.
+        self.tiny = 2.0 ** (-960 if bits == 64 else -100)
+        self.integer = xp.int64
+        # torch has no arithmetic on unsigned words. Signed ones hold the same bits.
+        self.word = xp.int32 if name == "torch" else xp.uint32
+
+    # Making and moving arrays
+
+    def asarray(self, value: Any, dtype: Any = None) -> Array:
+        """`value` on this device, in the working float type unless `dtype` says otherwise."""
+        dtype = self.dtype if dtype is None else dtype
+        if isinstance(value, np.ndarray | np.generic):
+            value = self.xp.asarray(np.array(value, order="C"), device=self.device)
+        return self.xp.asarray(value, dtype=dtype, device=self.device)
+
+    def full(self, shape: int | tuple[int, ...], value: Any, dtype: Any = None) -> Array:
+        shape = (shape,) if isinstance(shape, int) else shape
+        dtype = self.dtype if dtype is None else dtype
+        return self.xp.full(shape, value, dtype=dtype, device=self.device)
+
+    def arange(self, stop: int, dtype: Any = None) -> Array:
+        dtype = self.integer if dtype is None else dtype
+        return self.xp.arange(stop, dtype=dtype, device=self.device)
+
+    def eye(self, rows: int, columns: int | None = None) -> Array:
+        columns = rows if columns is None else columns
+        return self.xp.eye(rows, columns, dtype=self.dtype, device=self.device)
+
+    def real(self, array: Array) -> Array:
+        return self.xp.astype(array, self.dtype, copy=False)
+
+    def to_host(self, array: Array) -> np.ndarray[Any, Any]:
+        if self.name == "torch":
+            return np.asarray(array.detach().cpu())
+        return np.from_dlpack(array, device="cpu")
+
+    def memory(self) -> int:
+        """Bytes that the device has."""
+        if hasattr(os, "sysconf"):
+            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        return 1 << 36
+
+    def workspace(self, data_bytes: int) -> int:
+        """Bytes that a resampling loop may hold at once."""
+        return (160 << 20) + data_bytes
+
+    # Running kernels
+
+    def scope(self) -> Any:
+        """The context for all array code. NaN is a result here, not a reason to warn."""
+        return np.errstate(all="ignore")
+
+    def run(self, kernel: Callable[..., T], *arrays: Any, **static: Any) -> T:
+        """Call a kernel. `static` holds what a compiler must know: hashable, and no arrays."""
+        with self.scope():
+            return kernel(self, *arrays, **static)
+
+    def is_traced(self) -> bool:
+        """Whether a caller's transformation hides the values, so that nothing can be raised."""
+        return False
+
+    def each_member(self, function: Callable[[Any], T], batch: Any) -> T:
+        """Apply `function` to a record that came out of a vectorising transformation."""
+        raise ValueError("this result holds a batch of results; take one member of it first")
+
+    def constant(self, array: T) -> T:
+        """The same value, with no derivative."""
+        return array
+
+    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
+        """An elementwise numpy function of float64 copies of the arrays."""
+        with np.errstate(all="ignore"):
+            values = function(*(self.to_host(array).astype(np.float64) for array in arrays))
+        with self.scope():
+            return self.asarray(np.asarray(values))
+
+    def fused(self, chain: Callable[..., Array], *arrays: Array, **static: Any) -> Array:
+        """`chain(*arrays, **static)`, which uses elementwise operators only, in one pass."""
+        return chain(*arrays, **static)
+
+    # Control flow
+
+    def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
+        """`careful()` if `needed`, else `usual()`. The careful route must be right for any data."""
+        return careful() if bool(needed) else usual()
+
+    def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
+        for index in range(times):
+            state = step(index, state)
+        return state
+
+    def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
+        for _ in range(most):
+            state = step(state)
+            if bool(done(state)):
+                break
+        return state
+
+    def blocks(
+        self,
+        kernel: Callable[..., tuple[Arrays, Arrays]],
+        weights: Array | None,
+        *arrays: Array | None,
+        size: int,
+        tick: Tick | None = None,
+    ) -> tuple[Arrays, Arrays]:
+        """Map `kernel(weights, *arrays)` over blocks of `size` rows, then combine.
+
+        The kernel returns arrays with one row per input row, which are joined, and arrays
+        that are added up. A row of weight 0 must add nothing. `None` passes through.
+        """
+        total = next(array.shape[0] for array in arrays if array is not None)
+        if total <= size:
+            return kernel(weights, *arrays)
+        joined: list[Array] = []
+        partial: list[Arrays] = []
+        for count, start in enumerate(range(0, total, size), 1):
+            block = slice(start, min(start + size, total))
+            rows, sums = kernel(*(a if a is None else a[block, ...] for a in (weights, *arrays)))
+            joined = joined or [
+                self.xp.empty((total, *a.shape[1:]), dtype=a.dtype, device=self.device)
+                for a in rows
+            ]
+            for whole, part in zip(joined, rows, strict=True):
+                whole[block, ...] = part
+            partial.append(sums)
+            while count % 2 == 0:  # Add in pairs, so that rounding does not grow with the rows.
+                partial.append(_add(partial.pop(), partial.pop()))
+                count //= 2
+            if tick:
+                tick(block.stop)
+        while len(partial) > 1:
+            partial.append(_add(partial.pop(), partial.pop()))
+        return tuple(joined), partial[0]
+
+    def redo(
+        self,
+        suspect: Array,
+        kernel: Callable[[Array], Sequence[Array]],
+        results: Sequence[Array],
+        *,
+        size: int,
+        most: int | None = None,
+    ) -> Arrays:
+        """Replace the suspect rows of `results` by `kernel(indices)`, `size` rows at a time.
+
+        `most` bounds the number of suspects. The results may be overwritten.
+        """
+        if not bool(self.xp.any(suspect)):
+            return tuple(results)
+        members = self.xp.nonzero(suspect)[0]
+        for start in range(0, members.shape[0], size):
+            some = members[start : min(start + size, members.shape[0])]
+            results = [
+                self.put(old, some, new) for old, new in zip(results, kernel(some), strict=True)
+            ]
+        return tuple(results)
+
+    # Counting and ordering
+
+    def put(self, array: Array, rows: Array, values: Array) -> Array:
+        """`array` with the distinct `rows` replaced. It may be overwritten."""
+        xp = self.xp
+        hit = self.arange(array.shape[0])[:, None] == rows[None, :]
+        source = xp.take(values, xp.argmax(xp.astype(hit, xp.int8), axis=1), axis=0)
+        changed = xp.reshape(xp.any(hit, axis=1), (-1,) + (1,) * (array.ndim - 1))
+        return xp.where(changed, source, array)
+
+    def count(self, indices: Array, length: int) -> Array:
+        """How often each of 0 … length − 1 occurs in each row of `indices`."""
+        xp = self.xp
+        rows = indices.shape[0]
+        flat = xp.astype(indices, self.integer) + length * self.arange(rows)[:, None]
+        edges = xpx.searchsorted(xp.sort(xp.reshape(flat, (-1,))), self.arange(rows * length + 1))
+        return xp.reshape(edges[1:] - edges[:-1], (rows, length))
+
+    def kth_smallest(self, words: Array, k: int) -> Array:
+        """Entry k of each sorted row, as a column."""
+        return self.xp.sort(words, axis=1, stable=False)[:, k : k + 1]
+
+    def argsort_distinct(self, words: Array) -> Array:
+        return self.xp.argsort(words, axis=1, stable=False)
+
+    def unpermute(self, values: Array, order: Array, length: int) -> Array:
+        """Undo `take_along_axis(x, order, axis=1)`. Entries of `order` equal to `length` pad."""
+        back = self.xp.argsort(order, axis=1)[:, :length]
+        return self.xp.take_along_axis(values, back, axis=1)
+
+    # Linear algebra
+
+    def cross(self, a: Array, b: Array) -> Array:
+        """aᵀb, where the rows are many and the columns few."""
+        return a.mT @ b
+
+    def pairs(self, rows: Array) -> Array:
+        """Row i times row j, for i = 0, 1, … and j = 0 … i."""
+        xp = self.xp
+        index = self.arange(rows.shape[0])
+        place = self.arange(rows.shape[0] * (rows.shape[0] + 1) // 2)
+        first = xpx.searchsorted(index * (index + 1) // 2, place, side="right") - 1
+        second = place - first * (first + 1) // 2
+        return xp.take(rows, first, axis=0) * xp.take(rows, second, axis=0)
+
+    def cholesky(self, matrix: Array) -> Array:
+        """The lower factor, or NaN where the matrix is not positive definite."""
+        try:
+            return self.xp.linalg.cholesky(matrix)
+        except (np.linalg.LinAlgError, RuntimeError):  # torch raises the latter
+            return matrix * float("nan")
+
+    def whitener(self, gram: Array) -> Array:
+        """The upper triangular T with TᵀGT = I. If there is none, zeros or NaN."""
+        return self.invert_upper(self.cholesky(gram).T)
+
+    def triangle(self, matrix: Array) -> Array:
+        """R of the QR decomposition."""
+        return self.xp.linalg.qr(matrix)[1]
+
+    def invert_upper(self, upper: Array) -> Array:
+        return self.solve(upper, self.eye(upper.shape[0]))
+
+    def solve(self, matrices: Array, right: Array) -> Array:
+        """Solve a batch of systems with equal batch shapes. A singular member gives NaN."""
+        xp = self.xp
+        try:
+            return xp.linalg.solve(matrices, right)
+        except (np.linalg.LinAlgError, RuntimeError):
+            singular = (xp.linalg.slogdet(matrices)[0] == 0)[..., None, None]
+            sound = xp.where(singular, self.eye(matrices.shape[-1]), matrices)
+            return xp.where(singular, float("nan"), xp.linalg.solve(sound, right))
+
+    def solve_definite(self, matrices: Array, right: Array) -> Array:
+        """`solve`, for matrices that should be positive definite."""
+        return self.solve(matrices, right)
+
+    def implicit(
+        self, apply: Callable[[Array], Array], right: Array, solver: Callable[[Array], T]
+    ) -> T:
+        """`solver(right)`: x and a report. x is differentiated as solving `apply(x) = right`."""
+        return solver(right)
+
+
+def _add(left: Arrays, right: Arrays) -> Arrays:
+    return tuple(a + b for a, b in zip(left, right, strict=True))

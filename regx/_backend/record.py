@@ -1,0 +1,127 @@
+"""Immutable records of arrays that pickle and pass through jax's transformations."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, overload
+
+import numpy as np
+
+from regx._backend.choice import is_array, ops_for, to_host
+from regx._backend.ops import Array, Ops
+
+T = TypeVar("T")
+
+
+def static() -> Any:
+    """Mark a record's field as holding no array."""
+    return field(metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+class Record:
+    """A subclass is a frozen dataclass. Its `status` has the shape of any batch axes."""
+
+    _arrays: ClassVar[tuple[str, ...]]
+    _statics: ClassVar[tuple[str, ...]]
+    _unregistered: ClassVar[list[type["Record"]]] = []
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+        own = fields(cls)  # type: ignore[arg-type]
+        cls._statics = tuple(f.name for f in own if f.metadata.get("static"))
+        cls._arrays = tuple(f.name for f in own if f.name not in cls._statics)
+        Record._unregistered.append(cls)
+        register_pytrees()
+
+    def __post_init__(self) -> None:
+        register_pytrees()
+        for name in self._arrays:
+            _seal(self.__dict__[name])
+
+    @property
+    def ops(self) -> Ops:
+        """The primitives of the library and float type that the arrays are in."""
+        raise NotImplementedError
+
+    def map_arrays(self, function: Callable[[Array], Array]) -> Self:
+        arrays = {name: _map(function, self.__dict__[name]) for name in self._arrays}
+        return type(self)(**arrays, **{name: self.__dict__[name] for name in self._statics})
+
+    def on_host(self) -> Self:
+        """The same record in numpy arrays."""
+        return self if self.ops.name == "numpy" else self.map_arrays(to_host)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # jax would unpickle float64 as float32 where x64 is off.
+        if self.ops.name == "jax":
+            return _to_jax, (self.on_host(), self.ops.bits)
+        return _rebuild, (type(self), {n: self.__dict__[n] for n in self._arrays + self._statics})
+
+
+class derived(Generic[T]):
+    """A record's property: computed in the backend's scope, and kept unless it is a tracer."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    @overload
+    def __get__(self, record: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, record: Record, owner: type) -> T: ...
+    def __get__(self, record: Any, owner: type) -> Any:
+        if record is None:
+            return self
+        ops = record.ops
+        with ops.scope():
+            if record.status.ndim:
+                value = ops.each_member(lambda member: getattr(member, self.name), record)
+            else:
+                value = self.compute(record)
+        if not ops.is_traced():
+            record.__dict__[self.name] = _map(_seal, value)
+        return value
+
+
+class part:
+    """A record's property that is the like-named field of another of its attributes."""
+
+    def __init__(self, holder: str, doc: str) -> None:
+        self.holder, self.__doc__ = holder, doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, record: Record | None, owner: type) -> Array:
+        return self if record is None else _seal(getattr(getattr(record, self.holder), self.name))
+
+
+def register_pytrees() -> None:
+    """Tell jax about the records, once the program has imported it."""
+    while Record._unregistered and "jax" in sys.modules:
+        cls = Record._unregistered.pop()
+        sys.modules["jax"].tree_util.register_dataclass(cls, cls._arrays, cls._statics)
+
+
+def _seal(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value.setflags(write=False)
+    return value
+
+
+def _map(function: Callable[[Array], Array], value: Any) -> Any:
+    if isinstance(value, Record):
+        return value.map_arrays(function)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(_map(function, item) for item in value))
+    return function(value) if is_array(value) else value
+
+
+def _rebuild(cls: type[T], values: dict[str, Any]) -> T:
+    return cls(**values)
+
+
+def _to_jax(record: Record, bits: int) -> Record:
+    ops = ops_for({}, "jax", f"float{bits}")
+    with ops.scope():
+        return record.map_arrays(ops.xp.asarray)

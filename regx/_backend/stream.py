@@ -1,0 +1,139 @@
+"""A counter-based random stream: word i of resample r is a function of the seed, r and i.
+
+It uses 32-bit integer operators only, so it is drawn on the device, and is the same on every
+backend and for any batch size. Within a resample the words are distinct, so they sort with no ties.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regx._backend.choice import is_array, library, to_host
+from regx._backend.ops import Array, Ops
+
+# Multipliers from Wellons' search for low-bias hashes. Each is odd and fits a signed word.
+_MULTIPLIERS = (0x21F0AAAD, 0x735A2D97, 0x7FEB352D)
+# Reducing one word to 0 … n − 1 favours some rows by n/2³¹. Past this n, two words are added.
+_ONE_WORD_LIMIT = 1 << 17
+
+
+def seed_words(ops: Ops, seed: Any) -> Array:
+    """The high and low word of a seed: an int, an integer array or a jax key."""
+    if is_array(seed) or "key" in str(getattr(seed, "dtype", "")):
+        if "key" in str(seed.dtype) or library(seed) == "jax":
+            from regx._backend.jax_ops import key_words
+
+            words = key_words(seed)
+            if ops.name == "jax":
+                return words
+            return _upload(ops, to_host(words))
+        seed = to_host(seed)
+    try:
+        number = operator.index(seed)
+    except TypeError:
+        number = -1
+    if not 0 <= number < 2**64:
+        raise ValueError(
+            f"seed is {seed!r}; it must be an integer from 0 to 2**64 - 1, or a jax key"
+        )
+    return _upload(ops, np.array(divmod(number, 2**32), np.uint32))
+
+
+def multinomial(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
+    """(resamples, n): how often each of n items comes up in n draws with replacement."""
+    return _draw(ops, seed, resamples, n, lambda rows: ops.real(ops.count(rows, n)), _index, n=n)
+
+
+def subset(ops: Ops, seed: Array, resamples: Array, n: int, size: int) -> Array:
+    """(resamples, n): a mask of `size` items, those with the largest words."""
+    return _draw(
+        ops,
+        seed,
+        resamples,
+        n,
+        lambda rows: rows >= ops.kth_smallest(rows, n - size),
+        _ordered_word,
+    )
+
+
+def permutation(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
+    """(resamples, n): the items in the order of their words."""
+    return _draw(ops, seed, resamples, n, ops.argsort_distinct, _ordered_word)
+
+
+def _draw(
+    ops: Ops,
+    seed: Array,
+    resamples: Array,
+    length: int,
+    finish: Callable[[Array], Array],
+    chain: Callable[..., Array],
+    **static: int,
+) -> Array:
+    positions = ops.arange(length, ops.word)[None, :]
+
+    def kernel(_: Array | None, *key: Array) -> tuple[tuple[Array], tuple[()]]:
+        return (finish(ops.fused(chain, positions, *key, signed=_is_signed(ops), **static)),), ()
+
+    size = max(ops.chain_cells // length, 1)
+    return ops.blocks(kernel, None, *_keys(ops, seed, resamples), size=size)[0][0]
+
+
+def _upload(ops: Ops, host_words: Any) -> Array:
+    return ops.asarray(host_words.view(np.int32) if _is_signed(ops) else host_words, ops.word)
+
+
+def _is_signed(ops: Ops) -> bool:
+    return bool(ops.word == ops.xp.int32)
+
+
+def _keys(ops: Ops, seed: Array, resamples: Array) -> tuple[Array, Array]:
+    """Two words per resample. A Feistel network keeps those of different seeds apart."""
+    left, right = ops.xp.astype(resamples, ops.word)[:, None], seed[None, 1:]
+    for salt in _MULTIPLIERS + _MULTIPLIERS[:1]:
+        left, right = (
+            right,
+            ops.fused(_feistel, left, right, seed[None, :1], salt=salt, signed=_is_signed(ops)),
+        )
+    return left, right
+
+
+def _feistel(left: Array, right: Array, high: Array, *, salt: int, signed: bool) -> Array:
+    return left ^ _word(right, high ^ salt, high, signed)
+
+
+def _word(position: Array, first: Array, second: Array, signed: bool) -> Array:
+    """A bijection of the position for each key."""
+    word = _stir(position + first, 0, signed)
+    word ^= second
+    return _stir(_stir(word, 1, signed), 2, signed)
+
+
+def _stir(word: Array, turn: int, signed: bool) -> Array:
+    word *= _MULTIPLIERS[turn]
+    word ^= _shift(word, 16 - turn % 2, signed)
+    return word
+
+
+def _shift(word: Array, bits: int, signed: bool) -> Array:
+    return (word >> bits) & ((1 << 32 - bits) - 1) if signed else word >> bits
+
+
+def _ordered_word(position: Array, first: Array, second: Array, *, signed: bool) -> Array:
+    word = _word(position, first, second, signed)
+    return word ^ -(2**31) if signed else word
+
+
+def _index(position: Array, first: Array, second: Array, *, n: int, signed: bool) -> Array:
+    index = _remainder(_shift(_word(position, first, second, signed), 1, signed), n)
+    if n > _ONE_WORD_LIMIT:
+        other = _remainder(_shift(_word(position, second, first, signed), 1, signed), n)
+        index = _remainder(index + other, n)
+    return index
+
+
+def _remainder(word: Array, n: int) -> Array:
+    word -= word // n * n  # numpy divides by a constant five times faster than it takes %.
+    return word

@@ -1,0 +1,1 @@
+"""Functions of a fit that look at its rows."""

@@ -1,0 +1,167 @@
+"""How much each row moves the fit, in closed form from the hat matrix's diagonal."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_of
+from regx._backend.choice import is_array, library, move, to_host
+from regx._backend.options import within_memory
+from regx._backend.record import static
+from regx._display import Description, Table
+from regx._linalg.deletion import Deletion
+from regx._linalg.factor import Factor, weigh
+from regx._model.fit import Fit, require_fit
+from regx._model.labels import Labels
+from regx._model.result import Result
+from regx._model.statistics import Summary, root
+
+
+class Influence(Result):
+    """One value per row. e is the residual, h the leverage, s₍ᵢ₎ the fit's s without row i."""
+
+    MEASURES: ClassVar = (
+        *("leverage", "standardized", "studentized", "loo_residuals"),
+        *("cooks_distance", "dffits", "covratio"),
+    )
+    FIELDS: ClassVar = MEASURES
+
+    leverage: Array  #: h
+    standardized: Array  #: r = e/(s√(1 − h))
+    studentized: Array  #: t = e/(s₍ᵢ₎√(1 − h))
+    loo_residuals: Array  #: e/(1 − h)
+    cooks_distance: Array  #: r²h/(p(1 − h))
+    dffits: Array  #: t√(h/(1 − h))
+    covratio: Array  #: (s₍ᵢ₎/s)²ᵖ/(1 − h)
+    used: Array  #: False for a row of weight or count 0
+    labels: Labels = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.leverage)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        alone = np.isnan(self.loo_residuals)
+        if not self.used.all():
+            notes.append(
+                f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(~self.used)}."
+            )
+        if alone.any():
+            rows = self.labels.name_rows(alone)
+            notes.append(
+                f"No other row can predict {rows} (leverage 1), so r, t and Cook are undefined."
+            )
+        if (others := self.used & ~alone).any():
+            if np.isnan(self.standardized[others]).all():
+                notes.append(
+                    "The fit is perfect to within rounding, so r, t and Cook are undefined."
+                )
+            elif np.isnan(self.studentized[others]).all():
+                notes.append("With one residual degree of freedom, t and DFFITS are undefined.")
+        return notes
+
+    def _describe(self) -> Description:
+        columns = {name: getattr(self, name) for name in self.MEASURES}
+        table = Table("row", self.labels.of_rows(len(self.leverage)), columns)
+        return Description("Influence of each row", table, notes=self.notes)
+
+
+def influence(fit: Fit) -> Influence:
+    """Leverage, scaled residuals, Cook's distance, DFFITS and COVRATIO for every row.
+
+    Nothing is refitted. With weights, all but `loo_residuals` are those of the rows scaled by √w.
+
+    >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
+    array([0.43, 0.33, 0.27, 0.97])
+    """
+    ops = require_fit(fit).ops
+    measures = ops.run(_measures, fit.factor, fit.weights, fit.deletion, fit.summary)
+    return Influence(fit.status, *measures, labels=fit.labels)  # type: ignore[misc]
+
+
+def dfbetas(fit: Fit) -> Array:
+    """(rows, coefficients): b − b₍ᵢ₎ over its standard error, with s from the fit without row i."""
+    ops = require_fit(fit).ops
+    return ops.run(_dfbetas, fit.factor, fit.weights, fit.deletion, fit.summary)
+
+
+def hat_matrix(fit: Fit, rows: Any = None) -> Array:
+    """The rows of H at the given positions or mask, or all n × n of it.
+
+    With weights it is the symmetric H of the rows scaled by √w, whose diagonal is the leverage.
+    """
+    ops, count = require_fit(fit).ops, fit.residuals.shape[0]
+    if not (ops.is_traced() and is_array(rows) and library(rows) == ops.name):
+        try:
+            wanted = slice(None) if rows is None else rows
+            rows = np.arange(count)[to_host(wanted) if is_array(wanted) else wanted]
+        except IndexError as error:
+            raise ValueError(
+                f"rows must be positions or a mask of the {count:,} rows: {error}"
+            ) from None
+    rows = rows.reshape(-1)
+    within_memory(
+        f"{len(rows):,} rows of the hat matrix (ask for fewer with rows=)",
+        len(rows) * count * ops.bits // 4,
+        ops.memory(),
+    )
+    with ops.scope():
+        return ops.run(_hat_rows, fit.factor, fit.weights, move(ops, rows, ops.integer))
+
+
+def _used(ops: Ops, factor: Factor) -> Array:
+    if factor.weights is None:
+        return ops.full(factor.data.shape[0], True, ops.xp.bool)
+    return factor.weights > 0
+
+
+def _measures(
+    ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
+) -> tuple[Array, ...]:
+    xp = ops.xp
+    h, remainder, p = deletion.leverage + 0 * factor.rss, deletion.remainder, ops.real(summary.rank)
+    used = _used(ops, factor)
+    # An undefined value is computed from stand-ins and blanked last, to keep gradients clean.
+    noisy, spare = summary.sigma > 0, summary.df_resid > 1
+    s = xp.where(noisy, summary.sigma, 1.0)
+    df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
+    s_deleted = xp.where(noisy & spare, root(ops, deletion.rss / df), 1.0)
+
+    scaled = deletion.residual * xp.sqrt(remainder)
+    if weights is not None:
+        scaled = scaled * root(ops, weights)
+    r, t, odds = scaled / s, scaled / s_deleted, h / remainder
+    has_r = used & ~deletion.alone & noisy
+    has_t = has_r & spare
+    return (
+        h,
+        xp.where(has_r, r, xp.nan),
+        xp.where(has_t, t, xp.nan),
+        xp.where(deletion.alone, xp.nan, deletion.residual),
+        xp.where(has_r, r * r * odds / p, xp.nan),
+        xp.where(has_t, t * root(ops, odds), xp.nan),
+        xp.where(has_t, (s_deleted / s) ** (2 * p) / remainder, xp.nan),
+        used,
+    )
+
+
+def _dfbetas(
+    ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
+) -> Array:
+    xp, aliased = ops.xp, factor.span.aliased
+    to_coef = factor.transform[:-1, :-1] * factor.norms[:-1, None]
+    to_coef = to_coef / xp.sqrt(xp.where(aliased, 1.0, xp.vecdot(to_coef, to_coef)))[:, None]
+    df = ops.real(summary.df_resid) - 1
+    defined = _used(ops, factor) & ~deletion.alone & (factor.rss > 0) & (df > 0)
+    s_deleted = root(ops, xp.where(defined, deletion.rss / xp.where(df > 0, df, 1.0), 1.0))
+    pull = weigh(deletion.residual, weights) / s_deleted
+    change = (factor.basis[:, :-1] @ to_coef.T) * pull[:, None]
+    return xp.where(defined[:, None] & ~aliased, change, xp.nan)
+
+
+def _hat_rows(ops: Ops, factor: Factor, weights: Array | None, rows: Array) -> Array:
+    basis = factor.basis[:, :-1] + 0 * factor.rss
+    if factor.weights is not None:
+        basis = weigh(basis, root(ops, weigh(ops.real(factor.weights > 0), weights)))
+    return ops.xp.take(basis, rows, axis=0) @ basis.T

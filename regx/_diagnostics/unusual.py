@@ -1,0 +1,149 @@
+"""The rows to look at, and why."""
+
+import math
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from regx._backend import Array, Ops, distributions
+from regx._backend.options import choose
+from regx._backend.record import static
+from regx._diagnostics.influence import Influence, influence
+from regx._display import Description, Table
+from regx._model.fit import Fit, require_fit
+from regx._model.result import Result
+
+
+class Rules(NamedTuple):
+    outlier: float  # |r| above this
+    leverage_multiple: float  # h above this many times p/n...
+    leverage_most: float  # ...or above this
+    cook: float = 0.5
+
+
+RULES = {
+    "textbook": Rules(2.0, 2.0, math.inf),
+    "minitab": Rules(2.0, 3.0, 0.99),
+    "qsar": Rules(3.0, 3.0, math.inf),
+}
+
+
+class Unusual(Result):
+    """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first."""
+
+    FIELDS: ClassVar = (
+        *("rules", "outlier", "high_leverage", "influential"),
+        *("outlier_cutoff", "leverage_cutoff", "cook_cutoff", "dffits_cutoff"),
+    )
+
+    outlier: Array
+    high_leverage: Array
+    influential: Array
+    outlier_cutoff: Array
+    leverage_cutoff: Array
+    cook_cutoff: Array
+    dffits_cutoff: Array  #: Shown for comparison; it flags nothing.
+    fit: Fit
+    influence: Influence
+    rules: str = static()
+
+    @property
+    def ops(self) -> Ops:
+        return self.fit.ops
+
+    def _notes(self) -> list[str]:
+        expected = self.fit.n * math.erfc(self.outlier_cutoff / math.sqrt(2))
+        return [
+            f"Outliers have |r| > {self.outlier_cutoff:.3g}: {self.outlier.sum():,} found, where "
+            f"about {expected:,.1f} are expected of clean data.",
+            f"High leverage is h > {self.leverage_cutoff:.3g}. A row may be influential where "
+            f"Cook > {self.cook_cutoff:.3g}, and likely is above 1. Compare |DFFITS| with "
+            f"{self.dffits_cutoff:.3g}.",
+            *self.influence.notes,
+        ]
+
+    def _describe(self) -> Description:
+        fit, measures = self.fit, self.influence
+        rows = np.flatnonzero(self.outlier | self.high_leverage | self.influential)
+        rows = rows[
+            np.argsort(-np.nan_to_num(measures.cooks_distance[rows], nan=np.inf), kind="stable")
+        ]
+        fitted = fit.fitted[rows]
+        stderr = fit.sigma * np.linalg.norm(fit.factor.basis[rows, :-1], axis=1)
+        margin = distributions.t_critical(fit.ops, 0.95, fit.df_resid) * stderr
+        columns = {
+            "y": fit.factor.data[rows, -1],
+            "fit": fitted,
+            "SE fit": stderr,
+            "95% lower": fitted - margin,
+            "95% upper": fitted + margin,
+            "e": fit.residuals[rows],
+            "r": measures.standardized[rows],
+            "t": measures.studentized[rows],
+            "h": measures.leverage[rows],
+            "Cook": measures.cooks_distance[rows],
+            "DFFITS": measures.dffits[rows],
+            "why": [self._why(row) for row in rows],
+        }
+        labels = fit.labels.of_rows(len(self.outlier))[rows]  # type: ignore[call-overload]
+        title = f"Unusual rows by the {self.rules} rules: {len(rows):,} of {fit.n:,}"
+        return Description(
+            title, Table("row", labels, columns, most=20, digits=4), notes=self.notes
+        )
+
+    def _why(self, row: int) -> str:
+        likely = self.influence.cooks_distance[row] > 1
+        reasons = {
+            "outlier": self.outlier[row],
+            "leverage": self.high_leverage[row],
+            "likely influential" if likely else "influential": self.influential[row],
+        }
+        return ", ".join(reason for reason, holds in reasons.items() if holds)
+
+
+def unusual(
+    fit: Fit,
+    rules: str = "textbook",
+    *,
+    outlier: float | None = None,
+    leverage: float | None = None,
+    cook: float | None = None,
+) -> Unusual:
+    """Flag outliers, rows of high leverage and influential rows.
+
+    `rules` is "textbook" (|r| > 2, h > 2p/n, Cook > 0.5), "minitab" (h > min(3p/n, 0.99)) or
+    "qsar" (|r| > 3, h > 3p/n). `outlier`, `leverage` and `cook` override a cut-off each.
+    A row of leverage 1 is always flagged for it.
+    """
+    chosen = RULES[choose("rules", rules, tuple(RULES))]
+    for name, value in (("outlier", outlier), ("leverage", leverage), ("cook", cook)):
+        if value is not None and not (isinstance(value, Real) and float(value) >= 0):
+            raise ValueError(f"{name} is {value!r}; a cut-off must be a number, and not negative")
+    if outlier is not None:
+        chosen = chosen._replace(outlier=float(outlier))
+    if leverage is not None:
+        chosen = chosen._replace(leverage_multiple=math.inf, leverage_most=float(leverage))
+    if cook is not None:
+        chosen = chosen._replace(cook=float(cook))
+    ops, measures = require_fit(fit).ops, influence(fit)
+    values = measures.standardized, measures.leverage, measures.cooks_distance
+    flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)
+    return Unusual(fit.status, *flags, fit=fit, influence=measures, rules=rules)  # type: ignore[misc]
+
+
+def _flag(
+    ops: Ops, r: Array, h: Array, cook: Array, n: Array, p: Array, *, rules: Rules
+) -> tuple[Any, ...]:
+    xp = ops.xp
+    mean_leverage = ops.real(p) / ops.real(n)
+    limit = xp.minimum(rules.leverage_multiple * mean_leverage, ops.full((), rules.leverage_most))
+    return (
+        abs(r) > rules.outlier,
+        (h > limit) | (h >= 1),
+        cook > rules.cook,
+        ops.full((), rules.outlier),
+        limit,
+        ops.full((), rules.cook),
+        xp.where(n <= 30, 1.0, 2 * xp.sqrt(mean_leverage)),
+    )

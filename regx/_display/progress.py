@@ -1,0 +1,59 @@
+"""A progress bar that appears once a call has run for a while."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_PATIENCE = 1.0  # seconds
+
+
+class _Bar:
+    def __init__(self, label: str, total: int, patience: float) -> None:
+        self.label, self.total, self.due = label, total, time.monotonic() + patience
+        self.shown: Any = None
+
+    def advance(self, done: int) -> None:
+        if self.shown is None and time.monotonic() >= self.due:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self.shown = Progress(console=Console(stderr=True), redirect_stdout=False)
+            self.shown.add_task(self.label, total=self.total)
+            self.shown.start()
+        if self.shown is not None:
+            self.shown.update(self.shown.task_ids[0], completed=done)
+
+
+_open: list[_Bar] = []
+
+
+def _tick(done: Any) -> None:
+    # One function for every bar, since a compiled loop is cached by the function that it calls.
+    for bar in _open[-1:]:
+        bar.advance(int(done))
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int, show: bool | None
+) -> Iterator[Callable[[int], None] | None]:
+    """Yields a function to call with the count so far, or None if nothing is to be shown.
+
+    By default a bar is shown on a terminal or in a notebook, after a second.
+    """
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if show is None else show):
+        yield None
+        return
+    bar = _Bar(label, total, _PATIENCE if show is None else 0.0)
+    _open.append(bar)
+    try:
+        yield _tick
+        if show or bar.shown is not None:
+            bar.advance(total)
+    finally:
+        _open.remove(bar)
+        if bar.shown is not None:
+            bar.shown.stop()

@@ -1,0 +1,210 @@
+"""Factor once: an orthonormal basis of the design, and the residual beside it.
+
+The data are one matrix, the design's q columns and then the response. A `transform` maps it to
+[Q e], where QᵀWQ = I and QᵀWe = 0. It is found from the Gram matrix where that is safe and by
+Householder QR where not, and is corrected by a second pass unless the design is benign.
+"""
+
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg import extended
+from regx._linalg.limits import LIMITS
+from regx._linalg.rank import Span, full_span, stable_factor
+
+# Up to this many cells extra precision costs next to nothing, so it is always used.
+_ALWAYS_PRECISE = 1 << 12
+
+
+class Factor(NamedTuple):
+    data: Array  # (n, q + 1)
+    weights: Array | None  # (n,) weights times counts
+    total: Array  # their sum
+    basis: Array  # (n, m + 1): Q, with zero columns past the rank, then e
+    transform: Array  # (q + 1, m + 1): basis = data @ transform
+    centre: Array  # (q + 1,)
+    centred: Array  # basis = (data − centre) @ centred, which loses nothing to offsets
+    span: Span
+    norms: Array  # (q + 1,) of the weighted, uncentred columns
+    defect: Array  # about how far QᵀWQ may be from I
+    residuals: Array  # (n,) e, or zeros where it is only round-off
+    rss: Array
+
+
+class _Start(NamedTuple):
+    """A first transform of the centred data, and by how much it magnifies rounding."""
+
+    transform: Array
+    span: Span
+    norms: Array
+    design_growth: Array
+    response_growth: Array
+
+
+def factorise(
+    ops: Ops, data: Array, weights: Array | None, *, intercept: bool, careful: bool = False
+) -> Factor:
+    """Factor `data`, whose first column is ones if `intercept`. `careful` skips the shortcuts."""
+    xp, limits = ops.xp, LIMITS[ops.bits]
+    rows, columns = data.shape
+    size = block_rows(ops, columns)
+    row_weights = ops.full(rows, 1.0) if weights is None else weights
+    total = xp.sum(row_weights)
+    mean = ops.constant(ops.cross(row_weights[:, None], data)[0, :] / total)
+    first = ops.eye(1, columns)[0, :]
+    centre = mean * (1 - first) if intercept else mean * 0
+    stable_only = careful or rows < columns
+
+    def moments(w: Array | None, block: Array) -> tuple[tuple[()], tuple[Array]]:
+        block = block - centre
+        return (), (ops.cross(weigh(block[:, :1] if stable_only else block, w), block),)
+
+    _, (gram,) = ops.blocks(moments, weights, data, size=size)
+
+    def stable() -> _Start:
+        return _from_qr(ops, *ops.constant((data, centre, weights, total)))
+
+    if stable_only:
+        start = stable()
+    else:
+        quick, safe = _from_gram(ops, gram, centre, total)
+        # Data that are not finite have no careful answer either.
+        start = ops.rarely(~safe & xp.isfinite(xp.sum(mean)), stable, lambda: quick)
+
+    # The intercept's row of the transform absorbs the centre.
+    raw = start.transform - first[:, None] * (centre @ start.transform)
+    filled = start.span.filled
+
+    def plain_rows(_: Array | None, block: Array) -> tuple[tuple[Array], tuple[()]]:
+        return ((block - centre) @ start.transform,), ()
+
+    def precise() -> tuple[Array, Array, Array]:
+        return _corrected(ops, *_precise_pass(ops, data, weights, raw, start, total), raw, filled)
+
+    def plain() -> tuple[Array, Array, Array]:
+        (basis,), _ = ops.blocks(plain_rows, None, data, size=size)
+        defect = ops.eps * start.design_growth * xp.maximum(*start[-2:])
+
+        def twice() -> tuple[Array, Array, Array]:
+            second = gram_of(ops, basis, weights)
+            return _corrected(ops, basis, second[:-1, :-1], second[:-1, -1], raw, filled)
+
+        if stable_only or ops.bits == 32:  # float32 has no digits to spare.
+            return twice()
+        once = safe & (defect < limits.error / 20)
+        return ops.rarely(~once, twice, lambda: (basis, raw, ops.constant(defect)))
+
+    if careful or rows * columns <= _ALWAYS_PRECISE:
+        basis, transform, defect = precise()
+    else:
+        basis, transform, defect = ops.rarely(
+            xp.maximum(*start[-2:]) > limits.plain, precise, plain
+        )
+
+    centred = transform
+    if intercept:  # At the true mean, only the first basis vector is not zero.
+        slopes = transform[1:, :]
+        origin = ops.eye(1, basis.shape[1]) / xp.sqrt(total) - gram[:1, 1:] / total @ slopes
+        centred = xp.concat([origin, slopes])
+
+    residuals = basis[:, -1]
+    rss = xp.sum(weigh(residuals * residuals, weights))
+    real = ops.real(xp.sqrt(rss) > limits.perfect * (start.norms @ abs(transform[:, -1])))
+    return Factor(
+        data, weights, total, basis, transform, centre, centred, start.span, start.norms, defect,
+        residuals * real, rss * real,
+    )  # fmt: skip
+
+
+def block_rows(ops: Ops, columns: int) -> int:
+    return max(ops.block_cells // columns, 4 * columns)
+
+
+def weigh(rows: Array, weights: Array | None) -> Array:
+    """Each row times its weight."""
+    if weights is None:
+        return rows
+    return rows * (weights if rows.ndim == weights.ndim else weights[..., None])
+
+
+def gram_of(ops: Ops, matrix: Array, weights: Array | None) -> Array:
+    return ops.blocks(
+        lambda w, block: ((), (ops.cross(weigh(block, w), block),)),
+        weights,
+        matrix,
+        size=block_rows(ops, matrix.shape[1]),
+    )[1][0]
+
+
+def _with_response(ops: Ops, to_basis: Array, coordinates: Array) -> Array:
+    """Extend a map of the design by the response's residual."""
+    top = ops.xp.concat([to_basis, -(to_basis @ coordinates)[:, None]], axis=1)
+    return ops.xp.concat([top, ops.eye(top.shape[1])[-1:, :]])
+
+
+def _from_gram(ops: Ops, gram: Array, centre: Array, total: Array) -> tuple[_Start, Array]:
+    xp, limits = ops.xp, LIMITS[ops.bits]
+    to_basis = ops.whitener(gram[:-1, :-1])
+    coordinates = gram[-1, :-1] @ to_basis
+    transform = _with_response(ops, to_basis, coordinates)
+    squares = ops.constant(xp.linalg.diagonal(gram))
+    norms = xp.hypot(xp.sqrt(squares), centre * xp.sqrt(ops.constant(total)))
+    size = abs(ops.constant(transform))
+    growth = xp.sqrt(squares) @ size
+    design_growth = xp.max(growth[:-1])
+    rss = abs(squares[-1] - ops.constant(coordinates @ coordinates)) + ops.eps * squares[-1]
+    safe = (
+        (design_growth < limits.gram)
+        & (xp.max(norms @ size[:, :-1]) < 0.1 / limits.aliased)
+        & (xp.min(squares[:-1]) > ops.tiny)
+        & (to_basis[-1, -1] > 0)
+    )
+    response_growth = growth[-1] / xp.sqrt(rss + ops.tiny)
+    return _Start(
+        transform, full_span(ops, to_basis.shape[0]), norms, design_growth, response_growth
+    ), safe
+
+
+def _from_qr(ops: Ops, data: Array, centre: Array, weights: Array | None, total: Array) -> _Start:
+    xp = ops.xp
+    to_basis, coordinates, span, spreads, residual = stable_factor(
+        ops, data, centre, weights, total
+    )
+    transform = _with_response(ops, to_basis, coordinates)
+    growth = spreads @ abs(transform)
+    norms = xp.hypot(spreads, centre * xp.sqrt(total))
+    return _Start(transform, span, norms, xp.max(growth[:-1]), growth[-1] / (residual + ops.tiny))
+
+
+def _precise_pass(
+    ops: Ops, data: Array, weights: Array | None, transform: Array, start: _Start, total: Array
+) -> tuple[Array, Array, Array]:
+    """[Q e] in extra precision, with QᵀWQ, and QᵀWe in extra precision too."""
+    xp = ops.xp
+    # Every column has a norm of at most 1, or y's. On a grid of half the digits of that, the
+    # terms of QᵀWe add up exactly, over any number of rows.
+    last = ops.eye(transform.shape[1])[-1, :]
+    bound = (1 - last + last * start.norms[-1]) * xp.sqrt(data.shape[0] / ops.constant(total))
+    shifter = bound * (4 / ops.eps**0.5)
+
+    def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array, ...]]:
+        size = xp.max(abs(block) if w is None else weigh(abs(block), ops.real(w > 0)), axis=0)
+        basis, low = extended.product(ops, block, transform, xp.where(size > 0, size, 1.0))
+        head, rest = extended.split(basis, shifter)
+        rest = rest + low
+        exact = weigh(head[:, -1], w) @ head
+        small = weigh(rest[:, -1], w) @ head + weigh(basis[:, -1], w) @ rest
+        return (basis,), (ops.cross(weigh(basis, w), basis), exact, small)
+
+    size = block_rows(ops, 4 * data.shape[1])
+    (basis,), (gram, exact, small) = ops.blocks(kernel, weights, data, size=size)
+    return basis, gram[:-1, :-1], (exact + small)[:-1]
+
+
+def _corrected(
+    ops: Ops, basis: Array, gram: Array, overlap: Array, transform: Array, filled: Array
+) -> tuple[Array, Array, Array]:
+    """Orthonormalise a nearly orthonormal basis, given QᵀWQ and QᵀWe."""
+    to_basis = ops.whitener(ops.xp.where(filled, gram, ops.eye(gram.shape[0])))
+    correction = _with_response(ops, to_basis, overlap @ to_basis)
+    return basis @ correction, transform @ correction, ops.full((), 2 * ops.eps)

@@ -1,0 +1,50 @@
+"""Where a fast route hands over to a careful one, for each float type."""
+
+from typing import NamedTuple
+
+
+class Limits(NamedTuple):
+    #: A column is aliased if it is within this share of the size of its best combination.
+    aliased: float
+    #: The same for the response: the fit is then perfect.
+    perfect: float
+    #: Past this amplification of rounding, the Gram matrix cannot tell the rank.
+    gram: float
+    #: Past this amplification, the basis is formed in extra precision.
+    plain: float
+    #: The relative error that a shortcut may have.
+    error: float
+    #: √(1 − h) below this means a leverage of exactly 1.
+    leverage_one: float
+    #: The ridge that makes a resample's singular Gram matrix invertible.
+    ridge: float
+    #: A row with more than this share outside a resample's span cannot be predicted.
+    outside: float
+    #: How far the residuals may be from orthogonal to a column, relative to the response.
+    orthogonal: float
+
+
+LIMITS = {
+    64: Limits(
+        aliased=100 * 2.0**-52,
+        perfect=10 * 2.0**-52,
+        gram=1e6,
+        plain=1e4,
+        error=1e-11,
+        leverage_one=1e-11,
+        ridge=1e-10,
+        outside=1e-7,
+        orthogonal=1e-12,
+    ),
+    32: Limits(
+        aliased=4 * 2.0**-23,
+        perfect=2.0**-23,
+        gram=2e2,
+        plain=1e3,
+        error=1e-5,
+        leverage_one=1e-5,
+        ridge=4e-5,
+        outside=1e-3,
+        orthogonal=1e-5,
+    ),
+}

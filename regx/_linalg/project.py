@@ -1,0 +1,33 @@
+"""New rows in a factor's basis."""
+
+from regx._backend import Array, Ops
+from regx._linalg.factor import Factor, weigh
+from regx._linalg.limits import LIMITS
+
+
+def project(ops: Ops, factor: Factor, rows: Array) -> tuple[Array, Array]:
+    """Rows of data in the basis, residual last, and whether each lies in the design's span."""
+    xp, span = ops.xp, factor.span
+    centred = rows - factor.centre
+    basis = centred @ factor.centred
+
+    def inside() -> Array:
+        design = centred[:, :-1]
+        excess = abs(design - xp.take(design, span.kept, axis=1) @ span.combination)
+        # The combination's own error grows with the row's distance from the data.
+        distance = xp.sqrt(1 / factor.total + xp.sum(basis[:, :-1] ** 2, axis=1))
+        return xp.all((excess <= 10 * distance[:, None] * span.slack) | ~span.aliased, axis=1)
+
+    everywhere = ops.full(rows.shape[0], True, xp.bool)
+    return basis, ops.rarely(xp.any(span.aliased), inside, lambda: everywhere)
+
+
+def spans_constant(ops: Ops, factor: Factor) -> Array:
+    """Whether some combination of the design's columns is constant, as a factor's levels are."""
+    xp, weights = ops.xp, factor.weights
+    basis, residual = factor.basis[:, :-1], ops.full((factor.data.shape[0], 1), 1.0)
+    along = ops.cross(weigh(residual, weights), basis)
+    residual = residual - basis @ along.T
+    residual = residual - basis @ ops.cross(weigh(residual, weights), basis).T
+    reach = xp.sqrt(factor.total) + factor.norms @ abs(factor.transform[:, :-1] @ along[0, :])
+    return xp.sqrt(xp.sum(weigh(residual**2, weights))) <= LIMITS[ops.bits].aliased * reach

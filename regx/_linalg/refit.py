@@ -1,0 +1,108 @@
+"""The careful route for resamples that lose rank, or nearly do, or hold out a wild value.
+
+A batched ridge solve, refined against the rows, settles nearly all of them. Its answer is then
+checked against the original columns, and a resample that fails is factored from its own rows.
+"""
+
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg.factor import Factor, factorise
+from regx._linalg.limits import LIMITS
+from regx._linalg.project import project
+from regx._linalg.reweight import grams, probes
+
+_REFINEMENTS = 4
+
+
+class Refits(NamedTuple):
+    """One row per resample."""
+
+    coef: Array  # NaN where aliased; only meaningful if it was asked for
+    residuals: Array  # of every row; 0 where it cannot be predicted
+    predictable: Array  # whether the row lies in the span of the training rows
+
+
+def refit_carefully(
+    ops: Ops,
+    factor: Factor,
+    weights: Array,
+    pairs: Array | None,
+    *,
+    intercept: bool,
+    want_coef: bool = False,
+) -> Refits:
+    """Refit on each row of `weights`, whatever its rank."""
+    xp = ops.xp
+    refits, settled = _regularised(ops, factor, weights, pairs, want_coef)
+
+    def from_own_rows(member: Array) -> Refits:
+        own = xp.take(weights, member, axis=0)[0, :]
+        refit = factorise(ops, factor.data, own, intercept=intercept, careful=True)
+        _, inside = project(ops, refit, factor.data)
+        coef = xp.where(refit.span.aliased, xp.nan, -refit.transform[:-1, -1])
+        residuals = xp.where(inside, refit.basis[:, -1], 0.0)
+        return Refits(coef[None, :], residuals[None, :], inside[None, :])
+
+    return Refits(*ops.redo(~settled & xp.any(weights > 0, axis=1), from_own_rows, refits, size=1))
+
+
+def _regularised(
+    ops: Ops, factor: Factor, weights: Array, pairs: Array | None, want_coef: bool
+) -> tuple[Refits, Array]:
+    xp, limits = ops.xp, LIMITS[ops.bits]
+    basis, design, response = factor.basis[:, :-1], factor.data[:, :-1], factor.data[:, -1]
+    batch, slots = weights.shape[0], basis.shape[1]
+    gram = grams(ops, *ops.constant((factor.basis, weights, pairs)))
+    scale = xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1)[:, None, None]
+    ridge = limits.ridge * xp.where(scale > 0, scale, 1.0)
+    eye = xp.broadcast_to(ops.eye(slots), (batch, slots, slots))
+    inverse = ops.solve(gram[:, :-1, :-1] + ridge * eye, eye)
+    inverse = xp.where(xp.isfinite(inverse), inverse, 0.0)
+
+    # Any coefficients serve as the origin. Zero is better than the fit's if a wild y pulled it.
+    squares = weights @ response**2
+    from_zero = (squares < gram[:, -1, -1])[:, None]
+    start = xp.where(from_zero, response, factor.basis[:, -1])
+
+    def refine(_: object, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        shift, residuals, _ = state
+        change = (inverse @ ((weights * residuals) @ basis)[:, :, None])[:, :, 0]
+        moved = change @ basis.T
+        return shift + change, residuals - moved, moved
+
+    shift, residuals, moved = ops.repeat(
+        _REFINEMENTS, refine, (ops.full((batch, slots), 0.0), start, start)
+    )
+
+    # Inverse iteration: what survives of the probes lies in the null space.
+    null = ops.repeat(
+        _REFINEMENTS + 2,
+        lambda _, vectors: ridge * (inverse @ vectors),
+        xp.broadcast_to(probes(ops, factor.span.filled).T, (batch, slots, 2)),
+    )
+    fixed = ops.constant(basis)
+    outside = abs(null[:, :, 0] @ fixed.T) + abs(null[:, :, 1] @ fixed.T)
+    predictable = outside <= limits.outside * xp.sqrt(xp.vecdot(fixed, fixed))
+    residuals = xp.where(predictable, residuals, 0.0)
+
+    # Least squares leaves residuals orthogonal to every column, however small on these rows.
+    norms = xp.sqrt(weights @ design**2)
+    overlap = abs((weights * residuals) @ design)
+    last_move = xp.max(xp.where(predictable, abs(moved), 0.0), axis=1)
+    typical = xp.sqrt(squares / xp.sum(weights, axis=1))
+    settled = (
+        xp.all(overlap <= limits.orthogonal * norms * xp.sqrt(squares)[:, None], axis=1)
+        & xp.all(predictable | (weights == 0), axis=1)
+        & (last_move <= limits.error * (typical + xp.max(abs(residuals), axis=1)))
+    )
+
+    to_coef = factor.transform[:-1, :-1]
+    coef = shift @ to_coef.T - xp.where(from_zero, 0.0, factor.transform[:-1, -1])
+    if want_coef:
+        # Only an absent column is aliased the same way by every method.
+        loose = xp.sum(abs(to_coef @ null), axis=2) > limits.outside * xp.sum(abs(to_coef), axis=1)
+        same = xp.all(loose == ((norms == 0) & ~factor.span.aliased), axis=1)
+        settled = settled & same
+        coef = xp.where(loose | factor.span.aliased, xp.nan, coef)
+    return Refits(coef, residuals, predictable), settled

@@ -1,0 +1,142 @@
+"""Refit on many vectors of row counts at once, as a small correction in the factor's basis.
+
+With W a resample's weights, QᵀWQ is near a multiple of I however collinear the design is. So
+δ = (QᵀWQ)⁻¹QᵀWe is accurate, and the refit's residuals are e − Qδ.
+"""
+
+import math
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg.factor import Factor, block_rows, weigh
+from regx._linalg.limits import LIMITS
+
+# With fewer resamples than this, the rows' pairwise products cost more than they save.
+_FEWEST_FOR_PAIRS = 12
+_LEAST_RSS = 1e-3
+
+
+class Correction(NamedTuple):
+    """One row per resample. `trusted` is False where it needs the careful route."""
+
+    direction: Array  # (−δ, 1): the refit's residuals are basis @ direction
+    rss: Array  # on its own training rows
+    trusted: Array
+
+
+def pair_products(ops: Ops, basis: Array) -> Array:
+    """For each row, the product of every pair of its entries: (n, pairs)."""
+    return ops.pairs(basis.T).T
+
+
+def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
+    """[Q e]ᵀW[Q e] for each row of `weights`. `pairs` may hold `pair_products(basis)`."""
+    xp = ops.xp
+    batch, width = weights.shape[0], basis.shape[1]
+    if pairs is None and batch < _FEWEST_FOR_PAIRS:
+
+        def direct(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
+            scaled = weigh(w, live).T[:, :, None] * block
+            return (), (scaled.mT @ block,)
+
+        size = max(block_rows(ops, width) // batch, 256)
+        return ops.blocks(direct, None, basis, weights.T, size=size)[1][0]
+
+    def paired(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
+        return (), (ops.cross(weigh(w, live), pair_products(ops, block)),)
+
+    if pairs is None:
+        size = max(8 * ops.block_cells // width**2, 256)
+        packed = ops.blocks(paired, None, basis, weights.T, size=size)[1][0]
+    else:
+        packed = ops.cross(weights.T, pairs)
+    index = ops.arange(width)
+    low, high = xp.minimum(index, index[:, None]), xp.maximum(index, index[:, None])
+    place = xp.reshape(high * (high + 1) // 2 + low, (-1,))
+    return xp.reshape(xp.take(packed, place, axis=1), (batch, width, width))
+
+
+def probes(ops: Ops, filled: Array) -> Array:
+    """Two fixed vectors in general position, (2, m). A null vector is orthogonal to neither."""
+    index = ops.real(ops.arange(filled.shape[0])) + 1
+    return ops.xp.stack([ops.xp.sin(index**2 * k) for k in (math.e, math.pi / 3)]) * ops.real(
+        filled
+    )
+
+
+def solve_grams(ops: Ops, factor: Factor, gram: Array, *, subtracted: bool = False) -> Correction:
+    """The corrections from training Gram matrices, which may have been `subtracted` from I."""
+    xp, filled = ops.xp, factor.span.filled
+    batch, slots = gram.shape[0], gram.shape[1] - 1
+    scale = ops.constant(xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1))
+    matrix = xp.where(filled, gram[:, :-1, :-1], ops.eye(slots))
+    right = gram[:, :-1, -1:]
+    test = xp.broadcast_to(probes(ops, filled).T, (batch, slots, 2))
+
+    def solver(right: Array) -> tuple[Array, None]:
+        solution = ops.solve_definite(matrix, right)
+        return xp.where(xp.isfinite(solution), solution, 0.0), None
+
+    solution, _ = ops.implicit(lambda x: matrix @ x, xp.concat([right, test], axis=2), solver)
+    # A factorisation does not notice lost rank. A probe does: it grows by 1/λ.
+    growth = xp.max(abs(solution[:, :, 1:]), axis=(1, 2))
+    error = growth * (factor.defect if subtracted else ops.eps * scale)
+    trusted = (growth > 0) & (error < LIMITS[ops.bits].error)
+    return _correction(ops, factor, solution[:, :, 0], right[:, :, 0], gram[:, -1, -1], trusted)
+
+
+def steps_to_converge(ops: Ops, rows: int, slots: int, spread: float) -> float:
+    """Conjugate gradient steps for counts whose standard deviation is `spread` times their mean."""
+    rate = spread * math.sqrt(slots / rows)
+    return math.log(LIMITS[ops.bits].error / 10) / math.log(rate) if 0 < rate < 0.5 else math.inf
+
+
+def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Correction:
+    """The corrections by conjugate gradients, with no Gram matrix. Only for full rank."""
+    xp, basis = ops.xp, factor.basis
+    batch = weights.shape[0]
+    size = max(ops.block_cells // batch, 256)
+
+    def apply(vectors: Array) -> Array:
+        def kernel(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
+            image = vectors @ block.T
+            image *= weigh(w, live).T
+            return (), (ops.cross(image.T, block),)
+
+        return ops.blocks(kernel, None, basis, weights.T, size=size)[1][0]
+
+    def on_basis(vectors: Array) -> Array:
+        return apply(xp.concat([vectors, ops.full((batch, 1), 0.0)], axis=1))[:, :-1]
+
+    def solver(right: Array) -> tuple[Array, Array]:
+        goal = xp.vecdot(right, right) * (LIMITS[ops.bits].error / 3) ** 2
+
+        def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            x, residual, direction, square = state
+            image = on_basis(direction)
+            # A member that has converged stands still, so its answer ignores its batch.
+            moving = square > goal
+            length = xp.where(moving, square / xp.vecdot(direction, image), 0.0)[:, None]
+            residual = residual - length * image
+            smaller = xp.vecdot(residual, residual)
+            turn = xp.where(moving, smaller / square, 0.0)[:, None]
+            return x + length * direction, residual, residual + turn * direction, smaller
+
+        start = (xp.zeros_like(right), right, right, xp.vecdot(right, right))
+        x, _, _, square = ops.until(lambda state: xp.all(state[3] <= goal), step, start, most)
+        return x, ops.real(square <= goal)
+
+    last = ops.cross(weights.T, basis * basis[:, -1:])
+    shift, converged = ops.implicit(on_basis, last[:, :-1], solver)
+    return _correction(ops, factor, shift, last[:, :-1], last[:, -1], converged > 0)
+
+
+def _correction(
+    ops: Ops, factor: Factor, shift: Array, right: Array, squares: Array, trusted: Array
+) -> Correction:
+    xp = ops.xp
+    rss = squares - xp.vecdot(shift, right)
+    # Where a wild response is held out, e is mostly its pull on the fit, and e − Qδ cancels.
+    trusted = trusted & ((rss > _LEAST_RSS * factor.rss) | (factor.rss == 0))
+    direction = xp.concat([-shift, ops.full((shift.shape[0], 1), 1.0)], axis=1)
+    return Correction(direction, rss, trusted)

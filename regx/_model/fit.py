@@ -1,0 +1,233 @@
+"""The fitted model."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, derived, distributions, ops_of
+from regx._backend.choice import move
+from regx._backend.options import choose, listing, share, within_memory
+from regx._backend.record import part, static
+from regx._display import Description, Table
+from regx._linalg.deletion import Deletion, delete_rows
+from regx._linalg.factor import Factor
+from regx._model import statistics
+from regx._model.inputs import as_array, as_column, refuse_first
+from regx._model.labels import Labels, Source
+from regx._model.prediction import Interval, new_design, predict_rows
+from regx._model.result import Result
+
+
+class Fit(Result):
+    """A least-squares fit. Make one with `regx.fit`.
+
+    Its statistics are computed on first use. p is the rank of the design, intercept included.
+    """
+
+    FIELDS: ClassVar = (
+        *("formula", "names", "coef", "aliased", "stderr", "t_values", "p_values", "cov"),
+        *("n", "rank", "df_resid", "tss", "rss", "mss", "sigma", "r2", "r2_adj"),
+        *("f_statistic", "f_pvalue", "loglik", "aic", "bic", "press", "q2", "sdec", "sdep"),
+        *("rows", "dropped", "fitted", "residuals"),
+    )
+
+    factor: Factor
+    weights: Array | None
+    counts: Array | None
+    #: Whether the columns span a constant. If not, TSS is uncentred.
+    has_constant: Array
+    labels: Labels = static()
+    source: Source | None = static()
+
+    residuals = part("factor", "y minus the fitted values, unweighted.")
+    rss = part("factor", "The weighted sum of squared residuals.")
+    n = part("summary", "The number of rows of positive weight, with their counts.")
+    rank = part("summary", "p, the number of coefficients that are not aliased.")
+    df_resid = part("summary", "n − p.")
+    tss = part("summary", "The total sum of squares, about the mean if the model has a constant.")
+    mss = part("summary", "TSS − RSS.")
+    sigma = part("summary", "s = √(RSS/(n − p)).")
+    r2 = part("summary", "1 − RSS/TSS.")
+    r2_adj = part("summary", "1 − (1 − R²)(n − 1)/(n − p).")
+    f_statistic = part("summary", "(MSS/(p − 1))/s².")
+    loglik = part("summary", "The normal log-likelihood at its maximum.")
+    aic = part("summary", "n ln(RSS/n) + 2p, as R's extractAIC.")
+    bic = part("summary", "n ln(RSS/n) + p ln n.")
+    sdec = part("summary", "√(RSS/n).")
+    stderr = part("_estimates", "The coefficients' standard errors.")
+    t_values = part("_estimates", "The coefficients over their standard errors.")
+    press = part("_press", "The sum of squared leave-one-out residuals.")
+    q2 = part("_press", "1 − PRESS/TSS.")
+    sdep = part("_press", "√(PRESS/n).")
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.factor.rss)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names, intercept first."""
+        return self.labels.names
+
+    @property
+    def formula(self) -> str | None:
+        return self.labels.formula
+
+    @property
+    def rows(self) -> list[Any]:
+        """The label of each entry of the row arrays."""
+        return self.labels.of_rows(self.residuals.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
+
+    @property
+    def dropped(self) -> tuple[Any, ...]:
+        """The labels of the rows left out for missing cells."""
+        return self.labels.rows.dropped if self.labels.rows else ()
+
+    @property
+    def aliased(self) -> Array:
+        """Which columns are combinations of earlier ones."""
+        return self.factor.span.aliased
+
+    @derived
+    def coef(self) -> Array:
+        """The coefficients, intercept first. NaN where aliased."""
+        return self.ops.run(statistics.coefficients, self.factor)
+
+    @derived
+    def cov(self) -> Array:
+        """The coefficients' covariance matrix."""
+        ops, size = self.ops, len(self.names)
+        within_memory("the covariance matrix", size * size * ops.bits // 4, ops.memory())
+        return ops.run(statistics.covariance, self.factor, self.sigma)
+
+    @derived
+    def p_values(self) -> Array:
+        """Two-sided, from Student's t."""
+        return distributions.t_two_sided(self.ops, self.t_values, self.df_resid)
+
+    @derived
+    def f_pvalue(self) -> Array:
+        """The p-value of the F statistic."""
+        df_model = self.summary.df_model
+        return distributions.f_upper(self.ops, self.f_statistic, df_model, self.df_resid)
+
+    @derived
+    def fitted(self) -> Array:
+        """The fitted values."""
+        return self.factor.data[:, -1] - self.residuals
+
+    @derived
+    def summary(self) -> statistics.Summary:
+        parts = self.factor, self.weights, self.counts, self.has_constant
+        return self.ops.run(statistics.summarise, *parts)
+
+    @derived
+    def deletion(self) -> Deletion:
+        return self.ops.run(statistics.delete_copies, self.factor, self.weights)
+
+    @derived
+    def _estimates(self) -> statistics.Estimates:
+        return self.ops.run(statistics.estimates, self.factor, self.sigma)
+
+    @derived
+    def _press(self) -> statistics.Press:
+        return self.ops.run(statistics.press, self.factor, self.deletion, self.summary)
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
+        ops = self.ops
+        critical = distributions.t_critical(ops, share("level", level), self.df_resid)
+        with ops.scope():
+            margin = critical[..., None] * self.stderr
+            return ops.xp.stack([self.coef - margin, self.coef + margin], axis=-1)
+
+    def predict(self, new: Any) -> Array:
+        """The fitted mean of each new row. NaN where aliased columns leave it not estimable.
+
+        `new` is an array like X, one row of it, or a table, whose columns are matched by name.
+        """
+        ops = require_fit(self).ops
+        design, _ = new_design(ops, new, self.labels, self.source)
+        return ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)[0]
+
+    def predict_interval(
+        self, new: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
+    ) -> Interval:
+        """Intervals for new responses ("prediction") or for their means ("confidence").
+
+        `weights` are the new responses' precision weights: a number, one for each row, or a
+        column of `new`. They are 1 by default.
+        """
+        kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
+        ops = require_fit(self).ops
+        design, rows = new_design(ops, new, self.labels, self.source)
+        mean, spread = ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)
+        critical = distributions.t_critical(ops, level, self.df_resid)
+        with ops.scope():
+            noise = (
+                1 / _new_weights(ops, weights, new, mean.shape[0]) if kind == "prediction" else 0
+            )
+            stderr = self.sigma * ops.xp.sqrt(spread)
+            margin = critical * self.sigma * ops.xp.sqrt(spread + noise)
+            return Interval(
+                self.status, mean, stderr, mean - margin, mean + margin, kind, level, rows
+            )
+
+    def _notes(self) -> list[str]:
+        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        if self.factor.weights is not None and (unused := self.factor.weights == 0).any():
+            notes.append(
+                f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(unused)}."
+            )
+        if self.aliased.any():
+            advice = " Try float64: it tells more columns apart." if self.ops.bits == 32 else ""
+            names = listing(np.array(self.names)[self.aliased])
+            notes.append(f"Aliased, as combinations of earlier columns: {names}.{advice}")
+        if not self.has_constant:
+            notes.append("The model has no constant, so TSS, R², Q² and F are uncentred.")
+        if self.tss == 0:
+            notes.append("The response is constant, so R² and Q² are undefined.")
+        if self.df_resid == 0:
+            notes.append(
+                "There are as many coefficients as rows, so s and all tests are undefined."
+            )
+        elif self.rss == 0:
+            notes.append("The fit is perfect to within rounding, so all tests are undefined.")
+        if self.df_resid > 0 and self.deletion.alone.any():
+            rows = self.labels.name_rows(self.deletion.alone)
+            notes.append(f"No other row can predict {rows} (leverage 1), so Q² is undefined.")
+        return notes
+
+    def _describe(self) -> Description:
+        columns = {name: getattr(self, name) for name in ("coef", "stderr", "t_values", "p_values")}
+        figures = {
+            **{"R²": self.r2, "adjusted R²": self.r2_adj, "Q²": self.q2, "s": self.sigma},
+            **{"SDEC": self.sdec, "SDEP": self.sdep, "AIC": self.aic, "BIC": self.bic},
+            f"F({self.summary.df_model}, {self.df_resid})": self.f_statistic,
+            "p": self.f_pvalue,
+        }
+        title = f"{self.formula or 'Least squares'}: {self.n:,} rows, rank {self.rank}"
+        return Description(title, Table("term", self.names, columns, most=200), figures, self.notes)
+
+
+def require_fit(model: Any) -> Fit:
+    if not isinstance(model, Fit):
+        raise TypeError(f"got a {type(model).__name__} where a result of regx.fit is needed")
+    if model.status.ndim:
+        raise ValueError("this is a batch of fits: make the call inside jax.vmap")
+    return model
+
+
+def _new_weights(ops: Ops, weights: Any, new: Any, rows: int) -> Array:
+    if isinstance(weights, str):
+        try:
+            weights = new[weights]
+        except Exception as error:  # Each table library has its own kind.
+            raise ValueError(f"weights names {weights!r}, which is not a column of new") from error
+    weights = as_array("weights", 1.0 if weights is None else weights)
+    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, rows)
+    if not ops.is_traced():
+        refuse_first(
+            "weights", weights, lambda w: w > 0, "they must be positive", Labels((), False)
+        )
+    return move(ops, weights)

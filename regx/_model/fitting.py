@@ -1,0 +1,136 @@
+"""From arrays to a fit."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_for
+from regx._backend.choice import move
+from regx._backend.options import within_memory
+from regx._linalg.factor import Factor, factorise
+from regx._linalg.project import spans_constant
+from regx._model.fit import Fit
+from regx._model.inputs import as_column, as_design, refuse_first
+from regx._model.labels import Labels, Source
+from regx._model.result import Status
+
+
+def fit_arrays(
+    X: Any,
+    y: Any,
+    *,
+    weights: Any,
+    counts: Any,
+    intercept: bool,
+    backend: str | None,
+    dtype: Any,
+    labels: Labels | None = None,
+    source: Source | None = None,
+) -> Fit:
+    X = as_design("X", X)
+    rows, columns = X.shape
+    given = {"X": X, "y": as_column("y", y, rows)}
+    for name, values in (("weights", weights), ("counts", counts)):
+        if values is not None:
+            given[name] = as_column(name, values, rows)
+    if rows == 0:
+        raise ValueError("X has no rows")
+    if columns == 0 and not intercept:
+        raise ValueError("the model has no columns and no intercept")
+
+    ops = ops_for(given, backend, dtype)
+    check_size(ops, rows, columns)
+    labels = labels or _plain_labels(columns, intercept)
+    with ops.scope():
+        arrays = {name: move(ops, values) for name, values in given.items()}
+    parts = ops.run(
+        _fit, *(arrays.get(name) for name in ("X", "y", "weights", "counts")), intercept=intercept
+    )
+    fit = Fit(*parts, labels=labels, source=source)  # type: ignore[misc]
+    if not ops.is_traced() and int(fit.status):
+        _refuse(Status(int(fit.status)), given, labels, ops)
+    return fit
+
+
+def check_size(ops: Ops, rows: int, columns: int) -> None:
+    """A fit holds its data and their basis, and may need as much again on the way."""
+    if (cells := rows * (columns + 2)) > 1 << 20:
+        needed = 4 * cells * ops.bits // 8
+        within_memory(f"a design of {rows:,} rows and {columns:,} columns", needed, ops.memory())
+
+
+def _fit(
+    ops: Ops, X: Array, y: Array, weights: Array | None, counts: Array | None, *, intercept: bool
+) -> tuple[Array, Factor, Array | None, Array | None, Array]:
+    xp = ops.xp
+    ones = [ops.full((X.shape[0], 1), 1.0)] if intercept else []
+    data = xp.concat([*ones, X, y[:, None]], axis=1)
+
+    faults, total = {}, None
+    if weights is not None:
+        total = weights = weights * 1  # The fit keeps its own.
+        faults[Status.BAD_WEIGHTS] = ~xp.all((weights >= 0) & xp.isfinite(weights))
+    if counts is not None:
+        counts = counts * 1
+        total = counts if weights is None else weights * counts
+        faults[Status.BAD_COUNTS] = ~xp.all((counts >= 0) & (counts - xp.round(counts) == 0))
+    factor = factorise(ops, data, total, intercept=intercept)
+    if total is not None:
+        faults[Status.NO_ROWS] = ~xp.any(total > 0)
+
+    status = ops.full((), 0, ops.integer)
+    for flag, found in faults.items():
+        status = status + int(flag) * xp.astype(found, ops.integer)
+    # Any NaN or infinity in the data reaches these sums.
+    size = factor.norms[-1] ** 2
+    sound = xp.isfinite(xp.sum(factor.centre) + factor.rss + size) & (
+        (size > ops.tiny) | (factor.norms[-1] == 0)
+    )
+
+    def diagnose() -> Array:
+        finite = xp.all(xp.isfinite(data))
+        found = xp.where(
+            finite, ops.full((), Status.OUT_OF_RANGE.value, ops.integer), Status.NOT_FINITE.value
+        )
+        return xp.where(finite & (status > 0), status, status + found)
+
+    status = ops.rarely(~sound, lambda: xp.where(sound, status, diagnose()), lambda: status)
+    if ops.is_traced():
+        factor = _spoil(ops, factor, status)
+    has_constant = ops.full((), True, xp.bool) if intercept else spans_constant(ops, factor)
+    return status, factor, weights, counts, has_constant
+
+
+def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
+    """Where nothing can be raised, refused input must give NaN."""
+    nan = ops.xp.where(status == 0, ops.full((), 0.0), ops.xp.nan)
+    names = ("transform", "centred", "residuals", "rss")
+    return factor._replace(**{name: getattr(factor, name) + nan for name in names})
+
+
+def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -> None:
+    def whole(values: Any) -> Any:
+        return np.isfinite(values) & (values >= 0) & (values == np.floor(values))
+
+    finite = np.isfinite, "every value must be finite: drop or mend those rows"
+    tests = {
+        "X": finite,
+        "y": finite,
+        "weights": (lambda w: np.isfinite(w) & (w >= 0), "weights must be finite and not negative"),
+        "counts": (whole, "counts must be whole numbers and not negative"),
+    }
+    for name, values in given.items():
+        refuse_first(name, values, *tests[name], labels)
+    if Status.NO_ROWS in status:
+        raise ValueError("every row has a weight or count of 0, so there is nothing to fit")
+    raise ValueError(
+        f"the data are too large or too small for sums of squares in float{ops.bits}: rescale them"
+    )
+
+
+@cache
+def _plain_labels(columns: int, intercept: bool) -> Labels:
+    return Labels(
+        ("Intercept",) * intercept + tuple(f"x{j + 1}" for j in range(columns)), intercept
+    )

@@ -1,0 +1,51 @@
+"""The names that go with a fit's arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from regx._backend.options import listing
+
+
+class Source(Protocol):
+    """The table that a fit was made from."""
+
+    def encode(self, new: Any) -> tuple[Any, Any] | None:
+        """A new table's design, with NaN for missing cells, and its labels. None for an array."""
+
+    def per_row(self, name: str, values: Any) -> Any:
+        """A column's name, or values aligned with the table, as values for the rows in the fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The labels of a fit's rows, and of those dropped from its table."""
+
+    labels: Any
+    dropped: tuple[Any, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Hashable, so that it can be the static part of a result."""
+
+    names: tuple[str, ...]
+    intercept: bool
+    response: str = "y"
+    formula: str | None = None
+    rows: Rows | None = field(default=None, repr=False)
+
+    def of_rows(self, count: int) -> Sequence[Any]:
+        """Each row's label. Those of plain arrays are their positions, from 0."""
+        return np.arange(count) if self.rows is None else self.rows.labels  # type: ignore[return-value]
+
+    def name_rows(self, mask: Any) -> str:
+        """'row 3' or 'rows 3, 5', for a message."""
+        return name_rows(np.asarray(self.of_rows(len(mask)))[mask])
+
+
+def name_rows(labels: Any) -> str:
+    return f"row{'s' * (len(labels) != 1)} {listing(labels)}"

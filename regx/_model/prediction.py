@@ -1,0 +1,90 @@
+"""Predictions for new rows, and their intervals."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_of
+from regx._backend.choice import move
+from regx._backend.record import static
+from regx._display import Description, Table
+from regx._linalg.factor import Factor
+from regx._linalg.project import project
+from regx._model.inputs import as_array, refuse_first
+from regx._model.labels import Labels, Rows, Source, name_rows
+from regx._model.result import Result
+
+
+class Interval(Result):
+    """Predictions with intervals. `stderr` is that of the fitted mean, for both kinds."""
+
+    FIELDS: ClassVar = ("mean", "stderr", "lower", "upper", "kind", "level")
+
+    mean: Array
+    stderr: Array
+    lower: Array
+    upper: Array
+    kind: str = static()
+    level: float = static()
+    rows: Rows | None = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.mean)
+
+    def _labels(self) -> Any:
+        return np.arange(len(self.mean)) if self.rows is None else self.rows.labels
+
+    def _notes(self) -> list[str]:
+        if (lost := np.isnan(self.mean)).any():
+            rows = name_rows(np.asarray(self._labels())[lost])
+            return [f"No prediction for {rows}: a cell is missing, or the fit cannot estimate it."]
+        if np.isnan(self.stderr).any():
+            return ["The fit has no residual degrees of freedom, so there are no intervals."]
+        return []
+
+    def _describe(self) -> Description:
+        table = Table(
+            "row", self._labels(), {name: getattr(self, name) for name in self.FIELDS[:4]}
+        )
+        return Description(f"{100 * self.level:g}% {self.kind} intervals", table, notes=self.notes)
+
+
+def new_design(
+    ops: Ops, new: Any, labels: Labels, source: Source | None
+) -> tuple[Array, Rows | None]:
+    """New rows as a checked design on the fit's device, and their labels if they have any."""
+    if source is not None and (encoded := source.encode(new)):
+        with ops.scope():
+            return move(ops, encoded[0]), Rows(encoded[1])
+    columns = len(labels.names) - labels.intercept
+    design = as_array("new", new)
+    shape = tuple(design.shape)
+    if design.ndim == 0:
+        design = design[None]
+    if design.ndim == 1:
+        design = design[:, None] if columns == 1 else design[None, :]
+    if design.ndim != 2 or design.shape[1] != columns:
+        raise ValueError(
+            f"new has shape {shape}; it must be (rows, {columns}), like the fit's X"
+            + (", with no column for the intercept" if labels.intercept else "")
+        )
+    with ops.scope():
+        design = move(ops, design)
+        if not ops.is_traced() and not bool(ops.xp.all(ops.xp.isfinite(design))):
+            unlabelled = Labels(labels.names, labels.intercept)
+            refuse_first("new", design, np.isfinite, "every value must be finite", unlabelled)
+    return design, None
+
+
+def predict_rows(
+    ops: Ops, factor: Factor, design: Array, *, intercept: bool
+) -> tuple[Array, Array]:
+    """The fitted means, NaN where not estimable, and their variances over s²."""
+    xp = ops.xp
+    column = ops.full((design.shape[0], 1), 1.0)
+    level = factor.centre[-1]  # As the response, it cancels exactly.
+    rows = xp.concat([column] * intercept + [design, level * column], axis=1)
+    basis, inside = project(ops, factor, rows)
+    spread = xp.vecdot(basis[:, :-1], basis[:, :-1])
+    return xp.where(inside, level - basis[:, -1], xp.nan), xp.where(inside, spread, xp.nan)

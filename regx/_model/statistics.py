@@ -1,0 +1,132 @@
+"""A fit's statistics, as kernels. p is the rank of the design, intercept included."""
+
+import math
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg.deletion import Deletion, delete_rows
+from regx._linalg.factor import Factor, weigh
+from regx._linalg.limits import LIMITS
+
+
+class Summary(NamedTuple):
+    n: Array
+    rank: Array
+    df_resid: Array
+    df_model: Array
+    tss: Array
+    mss: Array
+    sigma: Array
+    r2: Array
+    r2_adj: Array
+    f_statistic: Array
+    loglik: Array
+    aic: Array
+    bic: Array
+    sdec: Array
+
+
+class Estimates(NamedTuple):
+    stderr: Array
+    t_values: Array
+
+
+class Press(NamedTuple):
+    press: Array
+    q2: Array
+    sdep: Array
+
+
+def ratio(ops: Ops, above: Array, below: Array) -> Array:
+    """above/below where `below` is positive, else NaN. The NaN does not reach a gradient."""
+    defined = below > 0
+    return ops.xp.where(defined, above / ops.xp.where(defined, below, 1.0), ops.xp.nan)
+
+
+def copies_of(ops: Ops, factor: Factor, counts: Array | None) -> Array | None:
+    """How many times each row is in the fit, or None if all are in it once."""
+    if factor.weights is None:
+        return None
+    return weigh(ops.real(factor.weights > 0), counts)
+
+
+def summarise(
+    ops: Ops, factor: Factor, weights: Array | None, counts: Array | None, has_constant: Array
+) -> Summary:
+    xp, rss = ops.xp, factor.rss
+    copies = copies_of(ops, factor, counts)
+    if copies is None:
+        rows = ops.full((), factor.data.shape[0], ops.integer)
+    else:
+        rows = xp.sum(xp.astype(copies, ops.integer), dtype=ops.integer)
+    rank = xp.sum(xp.astype(factor.span.filled, ops.integer), dtype=ops.integer)
+    n, p, constant = ops.real(rows), ops.real(rank), ops.real(has_constant)
+
+    y = factor.data[:, -1]
+    for _ in range(2):  # The second pass removes what rounding left of the mean.
+        y = y - constant * xp.sum(weigh(y, factor.weights)) / factor.total
+    tss = xp.sum(weigh(y * y, factor.weights)) + 0 * rss
+    tss = tss * ops.real(tss > (LIMITS[ops.bits].perfect * factor.norms[-1]) ** 2)
+    mss = xp.where((p == constant) | (rss > tss), 0 * tss, tss - rss)
+    variance = ratio(ops, rss, n - p)
+
+    log_weights: Array = 0.0
+    if weights is not None:
+        log_weights = xp.sum(copies * xp.log(xp.where(weights > 0, weights, 1.0)))
+    deviance = n * xp.log(xp.where(rss == 0, 1.0, rss / n)) - xp.where(rss == 0, xp.inf, 0 * rss)
+    return Summary(
+        n=rows,
+        rank=rank,
+        df_resid=rows - rank,
+        df_model=rank - xp.astype(has_constant, ops.integer),
+        tss=tss,
+        mss=mss,
+        sigma=root(ops, variance),
+        r2=ratio(ops, mss, tss),
+        r2_adj=1 - ratio(ops, rss * (n - constant), tss * (n - p)),
+        f_statistic=ratio(ops, mss * (n - p), rss * (p - constant)),
+        loglik=(log_weights - deviance - n * (math.log(2 * math.pi) + 1)) / 2,
+        aic=deviance + 2 * p,
+        bic=deviance + p * xp.log(n),
+        sdec=root(ops, rss / n),
+    )
+
+
+def root(ops: Ops, value: Array) -> Array:
+    """A square root that keeps 0 and NaN out of gradients."""
+    positive = value > 0
+    return ops.xp.where(positive, ops.xp.sqrt(ops.xp.where(positive, value, 1.0)), value)
+
+
+def coefficients(ops: Ops, factor: Factor) -> Array:
+    return ops.xp.where(factor.span.aliased, ops.xp.nan, 0 - factor.transform[:-1, -1])
+
+
+def estimates(ops: Ops, factor: Factor, sigma: Array) -> Estimates:
+    xp, aliased = ops.xp, factor.span.aliased
+    # Scaled by the columns' norms, so that no unit makes the squares overflow.
+    norms = xp.where(aliased, 1.0, factor.norms[:-1])
+    scaled = factor.transform[:-1, :-1] * norms[:, None]
+    stderr = sigma * root(ops, xp.vecdot(scaled, scaled)) / norms
+    return Estimates(
+        xp.where(aliased, xp.nan, stderr), ratio(ops, -factor.transform[:-1, -1], stderr)
+    )
+
+
+def covariance(ops: Ops, factor: Factor, sigma: Array) -> Array:
+    aliased, scaled = factor.span.aliased, sigma * factor.transform[:-1, :-1]
+    return ops.xp.where(aliased | aliased[:, None], ops.xp.nan, scaled @ scaled.T)
+
+
+def press(ops: Ops, factor: Factor, deletion: Deletion, summary: Summary) -> Press:
+    xp = ops.xp
+    total = xp.sum(weigh(deletion.residual**2, factor.weights))
+    value = xp.where(xp.any(deletion.alone), xp.nan, total)
+    return Press(value, 1 - ratio(ops, value, summary.tss), root(ops, value / ops.real(summary.n)))
+
+
+def delete_copies(ops: Ops, factor: Factor, weights: Array | None) -> Deletion:
+    """Delete one copy of each row, as in the table with its rows repeated."""
+    if factor.weights is None:
+        return delete_rows(ops, factor, None)
+    return delete_rows(ops, factor, weigh(ops.real(factor.weights > 0), weights))

@@ -1,0 +1,1 @@
+"""Resampling schemes, and the batched engine that refits on their counts."""

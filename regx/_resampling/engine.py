@@ -1,0 +1,134 @@
+"""The batched engine: refit on every resample of a plan, and predict the rows it holds out."""
+
+import math
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._backend.options import whole, within_memory
+from regx._linalg import reweight
+from regx._linalg.factor import Factor, weigh
+from regx._linalg.refit import Refits, refit_carefully
+from regx._model.fit import Fit
+from regx._resampling.plan import Plan, is_padded
+from regx._resampling.schemes import Partition
+
+
+class Method(NamedTuple):
+    """How a run is cut up and solved. It depends on shapes alone."""
+
+    batch: int  # resamples at a time
+    careful_batch: int
+    by_folds: bool  # work from each fold's own rows
+    keep_pairs: bool  # form the rows' pairwise products once
+    steps: int  # conjugate gradient steps to allow, or 0 to form Gram matrices
+    leverage_limit: float  # the most that conjugate gradients allow
+    intercept: bool
+
+
+def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
+    ops, scheme = fit.ops, plan.scheme
+    rows, width = fit.factor.basis.shape
+    item = ops.bits // 8
+    space = ops.workspace(rows * width * item)
+    pair_bytes = rows * width * (width + 1) // 2 * item
+
+    # Uneven groups pad their folds so much that whole vectors of counts are smaller.
+    folds = scheme.folds(plan.units) if isinstance(scheme, Partition) else 0
+    by_folds = 0 < folds * plan.longest_fold <= 16 * rows + (1 << 16)
+
+    steps, limit = 0, 0.0
+    if scheme is not None and plan.units == rows and (held := scheme.held_share()):
+        expected = reweight.steps_to_converge(ops, rows, width, scheme.spread())
+        if (expected + 1) * (4 * width + ops.flops_per_pass) < width**2:
+            # They cannot notice lost rank. With no leverage above the limit, any direction is
+            # spread over so many rows that the chance of holding them all out is below e⁻⁴⁰.
+            steps, limit = math.ceil(2 * expected) + 4, -math.log(held) / 40
+    keep_pairs = not (by_folds or steps) and pair_bytes < space // 2 and plan.total > width
+
+    each = item * (5 * rows + 4 * width**2)
+    if batch is None:
+        # Pairwise products that are formed afresh must be shared among many resamples.
+        wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
+        batch = max(min(wanted, (space - keep_pairs * pair_bytes) // each), 1)
+        batch *= max(folds, 1) if by_folds else 1
+    else:
+        batch = min(whole("batch", batch, 1), plan.total)
+        needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
+        within_memory(f"a batch of {batch:,} resamples", needed, ops.memory())
+    careful_batch = max(min(batch, space // (4 * each)), 1)
+    return Method(batch, careful_batch, by_folds, keep_pairs, steps, limit, fit.labels.intercept)
+
+
+class Engine:
+    """Made inside a kernel, once for a run."""
+
+    def __init__(self, ops: Ops, factor: Factor, method: Method) -> None:
+        self.ops, self.factor, self.method = ops, factor, method
+        self.pairs = reweight.pair_products(ops, factor.basis) if method.keep_pairs else None
+        self.sound = ops.xp.isfinite(factor.rss)
+        if method.steps:
+            basis = factor.basis[:, :-1]
+            leverage = weigh(ops.xp.vecdot(basis, basis), factor.weights)
+            self.uneven = ops.xp.max(leverage) > method.leverage_limit
+
+    def solve(self, counts: Array) -> reweight.Correction:
+        """The fast route, for a batch of counts."""
+        ops, factor, steps = self.ops, self.factor, self.method.steps
+        weights = self.weights(counts)
+
+        def directly() -> reweight.Correction:
+            gram = reweight.grams(ops, factor.basis, weights, self.pairs)
+            return reweight.solve_grams(ops, factor, gram)
+
+        if not steps:
+            return directly()
+        return ops.rarely(
+            self.uneven, directly, lambda: reweight.solve_iteratively(ops, factor, weights, steps)
+        )
+
+    def solve_folds(self, plan: Plan, held: Array) -> tuple[Array, reweight.Correction]:
+        """The fast route for folds, given as padded lists of rows. Gives their residuals too."""
+        ops, xp, factor = self.ops, self.ops.xp, self.factor
+        width = factor.basis.shape[1]
+        whole_gram = ops.eye(width) * xp.concat([ops.real(factor.span.filled), factor.rss[None]])
+
+        def kernel(_: Array | None, held: Array) -> tuple[tuple[Array, ...], tuple[()]]:
+            rows, weights = gather(ops, factor.basis, held, plan), None
+            if factor.weights is not None:
+                weights = gather(ops, factor.weights, held, plan)
+            gram = whole_gram - ops.cross(weigh(rows, weights), rows)
+            correction = reweight.solve_grams(ops, factor, gram, subtracted=True)
+            return ((rows @ correction.direction[:, :, None])[:, :, 0], *correction), ()
+
+        size = max(ops.block_cells // (width * (plan.longest_fold + 3 * width)), 1)
+        (residuals, *correction), _ = ops.blocks(kernel, None, held, size=size)
+        return residuals, reweight.Correction(*correction)
+
+    def suspects(self, correction: reweight.Correction) -> Array:
+        """Which resamples need `refit`."""
+        return ~correction.trusted & self.sound
+
+    def refit(self, counts: Array, *, want_coef: bool = False) -> Refits:
+        """The careful route."""
+        return refit_carefully(
+            self.ops,
+            self.factor,
+            self.weights(counts),
+            self.pairs,
+            intercept=self.method.intercept,
+            want_coef=want_coef,
+        )
+
+    def weights(self, counts: Array) -> Array:
+        return counts if self.factor.weights is None else counts * self.factor.weights
+
+
+def gather(ops: Ops, array: Array, held: Array, plan: Plan) -> Array:
+    """The rows of `array` in each fold, with zeros as padding."""
+    xp, padded = ops.xp, is_padded(plan)
+    index = xp.reshape(xp.where(held < plan.rows, held, 0) if padded else held, (-1,))
+    rows = xp.reshape(xp.take(array, index, axis=0), (*held.shape, *array.shape[1:]))
+    if padded:
+        real = ops.real(held < plan.rows)
+        rows *= real if array.ndim == 1 else real[..., None]
+    return rows

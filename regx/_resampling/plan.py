@@ -1,0 +1,208 @@
+"""A scheme, bound to a number of rows, a seed and a device."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_for, stream
+from regx._backend.choice import is_array, move, to_host
+from regx._backend.options import whole, within_memory
+from regx._model.fit import Fit
+from regx._model.result import Status
+from regx._resampling.schemes import Partition, Scheme
+from regx._resampling.splits import Splits, from_splitter
+
+_MOST_RESAMPLES = 2**31 - 1
+
+
+class Plan(NamedTuple):
+    """The part that a compiler must know. It holds no arrays."""
+
+    scheme: Scheme | None  # None where the counts are given
+    rows: int
+    units: int
+    total: int
+    longest_fold: int  # in rows, for a partition
+
+
+class Draws(NamedTuple):
+    """The arrays that the resamples are made from."""
+
+    seed: Array
+    unit: Array | None  # each row's group
+    counts: Array | None
+    scored: Array | None
+
+
+def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws]:
+    """`scheme` may also be a scikit-learn splitter, which is what `groups` is for."""
+    rows = fit.residuals.shape[0]
+    if isinstance(scheme, Scheme):
+        if groups is not None and scheme.groups is not None:
+            raise ValueError("groups was given both to the scheme and to the call: give it once")
+        groups = scheme.groups if groups is None else groups
+    elif isinstance(scheme, str | type) or not hasattr(scheme, "split"):
+        raise TypeError(
+            f"scheme is {scheme!r}; it must be LeaveOneOut(), KFold(), EvaluationSet(), "
+            "Bootstrap(), Splits(counts) or a scikit-learn splitter"
+        )
+    if groups is not None and fit.source is not None:
+        groups = fit.source.per_row("groups", groups)
+    if not isinstance(scheme, Scheme):
+        labels = None if groups is None else _group_labels(groups, rows)
+        scheme, groups = from_splitter(scheme, fit.factor.data[:, -1], labels), None
+    return _bind(fit.ops, scheme, rows, seed, groups)
+
+
+def counts_of(
+    scheme: Scheme, n: int, seed: Any, start: int, stop: int | None, backend: str | None
+) -> Array:
+    given = {"counts": scheme.given} if isinstance(scheme, Splits) else {}
+    if is_array(seed):
+        given["seed"] = seed
+    ops = ops_for(given, backend, "float32")
+    plan, draws = _bind(ops, scheme, whole("n", n, 1), seed, scheme.groups)
+    start = min(whole("start", start, 0), plan.total)
+    stop = plan.total if stop is None else min(whole("stop", stop, start), plan.total)
+    what = f"the counts of {stop - start:,} resamples (ask for fewer with start= and stop=)"
+    within_memory(what, 12 * (stop - start) * n, ops.memory())
+    if start == stop:
+        return ops.full((0, n), 0, ops.integer)
+    return ops.run(_counts, draws, ops.arange(stop - start) + start, plan=plan)
+
+
+def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, Array]:
+    """For consecutive resamples, each row's count as a float, and whether it is to be scored."""
+    xp = ops.xp
+    if plan.scheme is None:
+        counts = xp.take(draws.counts, resamples, axis=0)
+    else:
+        counts = plan.scheme.draw(ops, draws.seed, resamples, plan.units)
+    if draws.scored is not None:
+        scored = xp.astype(xp.take(draws.scored, resamples, axis=0), xp.bool)
+    else:
+        scored = ~counts if counts.dtype == xp.bool else counts == 0
+    if draws.unit is not None:
+        counts, scored = (xp.take(array, draws.unit, axis=1) for array in (counts, scored))
+    return ops.real(counts), scored
+
+
+def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> Array:
+    """For a partition, the rows in each fold: (rounds, folds, longest), padded with n."""
+    xp, scheme, count = ops.xp, plan.scheme, rounds.shape[0]
+    assert isinstance(scheme, Partition)
+    order = xp.astype(scheme.arrange(ops, draws.seed, rounds, plan.units), ops.integer, copy=False)
+    edges, shape = scheme.edges(ops, plan.units)[None, :], (count, -1, plan.longest_fold)
+    if draws.unit is not None:
+        sizes = ops.count(draws.unit[None, :], plan.units)
+        sizes = xp.take_along_axis(xp.broadcast_to(sizes, order.shape), order, axis=1)
+        ends = xp.cumulative_sum(sizes, axis=1, include_initial=True, dtype=ops.integer)
+        edges = xp.take(ends, edges[0, :], axis=1)
+        places = ops.unpermute(
+            xp.broadcast_to(ops.arange(plan.units), order.shape), order, plan.units
+        )
+        order = xp.argsort(xp.take(places, draws.unit, axis=1), axis=1, stable=True)
+    if not is_padded(plan):
+        return xp.reshape(order, shape)
+    place = edges[:, :-1, None] + ops.arange(plan.longest_fold)
+    place = xp.reshape(xp.where(place < edges[:, 1:, None], place, plan.rows), (edges.shape[0], -1))
+    order = xp.concat([order, ops.full((count, 1), plan.rows, order.dtype)], axis=1)
+    place = xp.broadcast_to(place, (count, place.shape[1]))
+    return xp.reshape(xp.take_along_axis(order, place, axis=1), shape)
+
+
+def is_padded(plan: Plan) -> bool:
+    assert isinstance(plan.scheme, Partition)
+    return plan.scheme.folds(plan.units) * plan.longest_fold != plan.rows
+
+
+def status_of(ops: Ops, draws: Draws) -> Array:
+    """`Status.BAD_COUNTS` or 0."""
+    xp, bad = ops.xp, ops.full((), False, ops.xp.bool)
+    if draws.counts is not None and draws.counts.dtype != xp.bool:
+        bad = ~xp.all((draws.counts >= 0) & (draws.counts - xp.round(draws.counts) == 0))
+    return xp.astype(bad, ops.integer) * Status.BAD_COUNTS.value
+
+
+def _counts(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:
+    def kernel(_: Array | None, some: Array) -> tuple[tuple[Array], tuple[()]]:
+        return (ops.xp.astype(draw(ops, plan, draws, some)[0], ops.integer),), ()
+
+    return ops.blocks(kernel, None, resamples, size=max(ops.batch_cells // plan.rows, 1))[0][0]
+
+
+def _bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
+    unit = None if groups is None else _group_numbers(_group_labels(groups, rows))
+    units = rows if unit is None else int(unit.max()) + 1
+    total = scheme.total(units, "rows" if unit is None else "groups")
+    if total > _MOST_RESAMPLES:
+        raise ValueError(f"{scheme} has {total:,} resamples; the limit is {_MOST_RESAMPLES:,}")
+    longest = 0
+    if isinstance(scheme, Partition):
+        longest = -(-units // scheme.folds(units))
+        longest = longest if unit is None else int(np.sort(np.bincount(unit))[-longest:].sum())
+
+    with ops.scope():
+        numbers = None if unit is None else ops.asarray(unit, ops.integer)
+        draws = Draws(stream.seed_words(ops, seed), numbers, None, None)
+        if not isinstance(scheme, Splits):
+            return Plan(replace(scheme, groups=None), rows, units, total, longest), draws
+        scored = scheme.scored
+        if scored is not None:
+            _check_mask(ops, scored)
+            scored = move(ops, scored, ops.xp.bool)
+        narrow = (
+            scheme.given.dtype in (np.bool_, np.int8)
+            if isinstance(scheme.given, np.ndarray)
+            else False
+        )
+        draws = draws._replace(
+            counts=move(ops, scheme.given, ops.xp.int8 if narrow else None), scored=scored
+        )
+        if not ops.is_traced() and int(status_of(ops, draws)):
+            host = to_host(scheme.given)
+            split, row = np.argwhere(~np.isfinite(host) | (host < 0) | (host != np.floor(host)))[0]
+            raise ValueError(
+                f"counts has {host[split, row]} at resample {split}, row {row}; "
+                "counts must be whole numbers and not negative"
+            )
+    return Plan(None, rows, units, total, 0), draws
+
+
+def _check_mask(ops: Ops, scored: Array) -> None:
+    if (
+        not ops.is_traced()
+        and "bool" not in str(scored.dtype)
+        and not np.isin(to_host(scored), (0, 1)).all()
+    ):
+        raise ValueError("scored must be a mask of True and False, not a list of row positions")
+
+
+def _group_labels(groups: Any, rows: int) -> Any:
+    if isinstance(groups, str):
+        raise ValueError(
+            f"groups names the column {groups!r}, but there is no table here: "
+            "pass the labels themselves, one for each row"
+        )
+    labels = to_host(groups)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"groups has shape {labels.shape}; it must have one label for each of {rows:,} rows"
+        )
+    return labels.reshape(rows)
+
+
+def _group_numbers(labels: Any) -> Any:
+    """Number the groups in order of first appearance."""
+    if labels.dtype == object:
+        missing = np.array([x is None or (x == x) is not True and (x == x) is not np.True_ for x in labels])  # fmt: skip
+        labels = labels.astype(str)
+    else:
+        missing = labels != labels
+    if missing.any():
+        raise ValueError(
+            f"groups has no label at position {np.argmax(missing)}; every row needs one"
+        )
+    _, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[numbers]

@@ -1,0 +1,72 @@
+"""Resamples that the user gives, as counts or as a scikit-learn splitter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx._backend import Array, ops_of
+from regx._backend.options import within_memory
+from regx._model.inputs import as_array
+from regx._resampling.schemes import Scheme
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Splits(Scheme):
+    """The user's own resamples.
+
+    `counts` is (resamples, n): how often each row is in each training set. `scored` is a mask of
+    the same shape, of the rows to predict; by default those with a count of 0. With `groups`,
+    both have a column for each group, in order of first appearance.
+    """
+
+    given: Array
+    scored: Array | None
+
+    def __init__(self, counts: Any, scored: Any = None, *, groups: Any = None) -> None:
+        counts = _matrix("counts", counts)
+        if scored is not None:
+            scored = _matrix("scored", scored)
+            if scored.shape != counts.shape:
+                raise ValueError(
+                    f"scored has shape {tuple(scored.shape)}; it must be a mask of the same shape "
+                    f"as counts, {tuple(counts.shape)}"
+                )
+        for name, value in (("given", counts), ("scored", scored), ("groups", groups)):
+            object.__setattr__(self, name, value)
+
+    def total(self, units: int, noun: str) -> int:
+        if self.given.shape[1] != units:
+            raise ValueError(
+                f"counts has {self.given.shape[1]:,} columns, but there are {units:,} {noun}"
+            )
+        return int(self.given.shape[0])
+
+    def __repr__(self) -> str:
+        return f"Splits({self.given.shape[0]} resamples)"
+
+
+def from_splitter(splitter: Any, response: Array, groups: Any) -> Splits:
+    """The splits of anything with scikit-learn's `split`. Its test rows are the ones scored."""
+    ops, rows = ops_of(response), response.shape[0]
+    arguments = np.empty((rows, 1)), None if ops.is_traced() else ops.to_host(response), groups
+    if hasattr(splitter, "get_n_splits"):
+        total = splitter.get_n_splits(*arguments)
+        within_memory(f"{total:,} splits of {rows:,} rows", 6 * total * rows, ops.memory())
+    counts, scored = [], []
+    for train, test in splitter.split(*arguments):
+        count = np.bincount(np.arange(rows)[train], minlength=rows)
+        counts.append(count.astype(np.int8 if count.max() < 128 else np.int32))
+        scored.append(np.zeros(rows, bool))
+        scored[-1][test] = True
+    if not counts:
+        raise ValueError(f"{splitter!r} gave no splits")
+    return Splits(np.stack(counts), np.stack(scored))
+
+
+def _matrix(name: str, value: Any) -> Array:
+    array = as_array(name, value)
+    array = array[None, :] if array.ndim == 1 else array
+    if array.ndim != 2 or 0 in array.shape:
+        raise ValueError(f"{name} has shape {tuple(array.shape)}; it must be (resamples, rows)")
+    return array

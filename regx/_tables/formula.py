@@ -1,0 +1,212 @@
+"""From a formula and a table, or from labelled columns, to the arrays of a fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regx._backend import ops_for
+from regx._backend.choice import to_host
+from regx._model.fitting import check_size
+from regx._model.labels import Labels, Rows, name_rows
+from regx._tables import terms as formulas
+from regx._tables.cells import is_label, typed
+from regx._tables.frames import aligned, as_frame, is_table, require_columns
+
+
+@dataclass(frozen=True, eq=False)
+class TableSource:
+    """A fit's table, and how to encode new rows the same way."""
+
+    table: pd.DataFrame
+    complete: Any  # which of its rows are in the fit
+    recipe: Any  # formulaic's
+    intercept: bool
+    needed: list[str]
+    factors: set[str]
+    levels: dict[str, list[Any]]
+
+    def encode(self, new: Any) -> tuple[Any, Any] | None:
+        if isinstance(new, pd.Series):  # One row, or the only column
+            one_row = set(self.needed) <= set(new.index) or len(self.needed) != 1
+            new = new.to_frame().T if one_row else new.to_frame(self.needed[0])
+        if not is_table(new):
+            if list(self.recipe.column_names[self.intercept :]) == self.needed:
+                return None
+            raise TypeError(
+                "this fit's terms are not plain columns, so new rows must come as a table "
+                f"with the columns {', '.join(self.needed)}"
+            )
+        table = as_frame(new, self.needed)
+        require_columns(table, self.needed)
+        text = [name for name, seen in self.levels.items() if isinstance(seen[0], str)]
+        cells = typed(table, self.needed, self.factors | set(self.levels))
+        for name in self.needed:
+            if name in text and cells[name].dtype.kind in "fiu":
+                cells[name] = table[name].astype(str).where(cells[name].notna())
+            elif name not in self.levels and name not in self.factors and self._is_number(name):
+                cells[name] = _as_numbers(name, cells[name])
+        complete = cells.notna().all(axis=1).to_numpy()
+        design = np.full((len(table), len(self.recipe.column_names) - self.intercept), np.nan)
+        if complete.any():
+            cells = cells[complete]
+            formulas.refuse_unseen(cells, self.levels)
+            cells = cells.assign(**{k: pd.Categorical(cells[k], v) for k, v in self.levels.items()})
+            design[complete] = formulas.model_matrix_like(self.recipe, self.intercept, cells)
+            _refuse_undefined(
+                design[complete], self.recipe.column_names[self.intercept :], cells.index
+            )
+        return design, table.index
+
+    def per_row(self, name: str, values: Any) -> Any:
+        if isinstance(values, str):
+            require_columns(self.table, [values])
+            values = self.table[values]
+        return to_host(aligned(name, values, self.table.index, _has_labels(self.table)))[
+            self.complete
+        ]
+
+    def _is_number(self, name: str) -> bool:
+        return typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f"
+
+
+def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
+    """The arguments of `fit_arrays`. `extras` are the weights and the counts."""
+    response, explicit, _ = formulas.parse(formula, ())
+    named = formulas.variables(response + explicit)[0]
+    table = as_frame(data, named)
+    taken = formulas.variables(response, table.columns)[0] + _column_names(extras)
+    label = _label_column(table, named + taken)
+    available = [name for name in table.columns if name != label and name not in taken]
+    _, terms, has_one = formulas.parse(formula, available)
+    return _encode(table, response, terms, intercept and has_one, extras, label, formula)
+
+
+def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
+    """The same, where X is a table, or y, the weights or the counts are pandas objects."""
+    given = {"X": X, "y": y, **extras}
+    index = next((value.index for value in given.values() if hasattr(value, "iloc")), None)
+    if not (is_table(X) or isinstance(X, pd.Series)):
+        if names := _column_names(given):
+            raise ValueError(f"{names[0]!r} names a column, but X is not a table")
+        for name, value in given.items():
+            given[name] = value if value is None or index is None else aligned(name, value, index)
+        columns = np.shape(X)[1] if np.ndim(X) == 2 else 1
+        names = ["Intercept"] * intercept + [f"x{j + 1}" for j in range(columns)]
+        labels = Labels(tuple(names), intercept, rows=None if index is None else Rows(index))
+        return given | {"intercept": intercept, "labels": labels}
+
+    table = as_frame(X.to_frame(X.name or "x1") if isinstance(X, pd.Series) else X)
+    if index is not None and len(index) == len(table) and not hasattr(X, "iloc"):
+        table.index = index
+    if isinstance(y, str):
+        name = y
+    else:
+        name = str(getattr(y, "name", None) or "y")
+        while name in table.columns:
+            name += "_"
+        values = to_host(aligned("y", y, table.index))
+        if values.size != len(table):
+            raise ValueError(f"y has shape {values.shape}; it must be one column")
+        table = pd.concat([table, pd.Series(values.reshape(-1), table.index, name=name)], axis=1)
+    taken = [name, *_column_names(extras)]
+    label = _label_column(table, taken)
+    terms = formulas.column_terms(c for c in table.columns if c != label and c not in taken)
+    return _encode(table, formulas.column_terms([name]), terms, intercept, extras, label, None)
+
+
+def _encode(
+    table: pd.DataFrame,
+    response: list[Any],
+    terms: list[Any],
+    intercept: bool,
+    extras: dict[str, Any],
+    label: str | None,
+    formula: str | None,
+) -> dict[str, Any]:
+    needed, factors = formulas.variables(terms, table.columns)
+    used = [
+        *dict.fromkeys(
+            formulas.variables(response, table.columns)[0] + needed + _column_names(extras)
+        )
+    ]
+    require_columns(table, used)
+    if len(table) == 0:
+        raise ValueError(f"{table.attrs.get('file', 'the table')} has no rows")
+    cells = typed(table, used, factors)
+    if label is not None and isinstance(table.index, pd.RangeIndex):
+        cells.index = pd.Index(table[label])
+    complete = cells.notna().all(axis=1).to_numpy()
+    if not complete.any():
+        raise ValueError(
+            f"every row has a missing cell; column {cells.isna().sum().idxmax()!r} has the most"
+        )
+    dropped, cells = cells.index[~complete], cells if complete.all() else cells[complete]
+
+    width = 0
+    for name in used:
+        if cells[name].dtype.kind == "O" or name in factors:
+            cells[name] = cells[name].astype("category").cat.remove_unused_categories()
+            width += len(cells[name].cat.categories)
+    check_size(ops_for({}), len(cells), width + len(terms))
+    y, y_recipe = formulas.model_matrix(response, False, cells)
+    if y.shape[1] != 1 or formulas.levels_of(y_recipe, used):
+        raise ValueError(f"the response {response[0]} must be one column of numbers")
+    X, recipe = formulas.model_matrix(terms, intercept, cells)
+    names = tuple(recipe.column_names)
+    _refuse_undefined(y, y_recipe.column_names, cells.index)
+    _refuse_undefined(X, names[intercept:], cells.index)
+    if all(dtype == np.float32 for dtype in cells.dtypes if dtype.kind == "f"):
+        X = X.astype(y.dtype, copy=False)
+
+    notes = [f"Column {label!r} differs in every row, so it is a label, not a term."] * (
+        label is not None
+    )
+    if len(dropped):
+        notes.append(
+            f"Dropped {len(dropped):,} of {len(table):,} for missing cells: {name_rows(dropped)}."
+        )
+    rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
+    source = TableSource(
+        table, complete, recipe, intercept, needed, factors, formulas.levels_of(recipe, used)
+    )
+    for name, value in extras.items():
+        if isinstance(value, str):
+            extras[name] = _as_numbers(value, cells[value]).to_numpy()
+        elif value is not None:
+            value = aligned(name, value, table.index, _has_labels(table))
+            extras[name] = value if complete.all() else value[np.flatnonzero(complete)]
+    labels = Labels(names, intercept, str(response[0]), formula, rows)
+    return {"X": X, "y": y, "intercept": intercept, "labels": labels, "source": source, **extras}
+
+
+def _column_names(values: dict[str, Any]) -> list[str]:
+    return [value for value in values.values() if isinstance(value, str)]
+
+
+def _has_labels(table: pd.DataFrame) -> bool:
+    """A file's rows are numbered here, so no caller's labels could match them."""
+    return "file" not in table.attrs
+
+
+def _label_column(table: pd.DataFrame, used: list[str]) -> str | None:
+    return next(
+        (name for name in table.columns if name not in used and is_label(table[name])), None
+    )
+
+
+def _as_numbers(name: str, column: pd.Series) -> pd.Series:
+    try:
+        return column.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"column {name!r} must hold numbers ({error})") from None
+
+
+def _refuse_undefined(matrix: Any, names: Any, labels: pd.Index) -> None:
+    if not (finite := np.isfinite(matrix)).all():
+        column = int(np.argmin(finite.all(axis=0)))
+        hint = ": a logarithm needs positive values" if "log" in names[column] else ""
+        raise ValueError(
+            f"{names[column]} is not finite in {name_rows(labels[~finite[:, column]])}{hint}"
+        )

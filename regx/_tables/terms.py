@@ -1,0 +1,114 @@
+"""What regx asks of formulaic: parsing, the columns that terms use, and model matrices."""
+
+import builtins
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula, SimpleFormula
+from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.parser.types import Factor, Term
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.variables import get_required_variables
+
+from regx._backend.options import listing
+
+# The functions that a formula may call, besides formulaic's own.
+_FUNCTIONS = {"sqrt": np.sqrt, "log1p": np.log1p, "sin": np.sin, "cos": np.cos}
+_ONE = Term([Factor("1", eval_method="literal")])
+
+
+def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term], bool]:
+    """The response's terms, the other terms, and whether there is an intercept."""
+    try:
+        parsed = Formula.from_spec(
+            formula, context={"__formulaic_variables_available__": list(columns)}
+        )
+    except (FormulaicError, SyntaxError) as error:
+        raise ValueError(f"cannot read the formula {formula!r}: {_first_line(error)}") from None
+    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
+    if not all(isinstance(side, SimpleFormula) for side in sides) or len(parsed.lhs) != 1:
+        raise ValueError(
+            f"the formula is {formula!r}; it must have one response, as in 'y ~ a + b'"
+        )
+    return list(parsed.lhs), [term for term in parsed.rhs if term != _ONE], _ONE in parsed.rhs
+
+
+def column_terms(columns: Iterable[str]) -> list[Term]:
+    """One term for each column. A heading is looked up, and never evaluated."""
+    return [Term([Factor(name, eval_method="lookup")]) for name in columns]
+
+
+def variables(terms: list[Term], columns: Iterable[str] = ()) -> tuple[list[str], set[str]]:
+    """The columns that the terms need, and those among them that are wrapped in C()."""
+    columns, needed, factors = set(columns), {}, set()
+    for factor in (factor for term in terms for factor in term.factors):
+        if factor.eval_method == Factor.EvalMethod.LOOKUP:
+            needed[factor.expr] = None
+        elif factor.eval_method == Factor.EvalMethod.PYTHON:
+            for found in sorted(get_required_variables(factor.expr, TRANSFORMS)):
+                name = str(found) if found in columns else str(found.root)
+                known = name in TRANSFORMS or name in _FUNCTIONS or hasattr(builtins, name)
+                called = any(role.value == "callable" for role in found.roles) and name == found
+                if not called and (name in columns or not known):
+                    needed[name] = None
+                    if factor.expr.startswith("C("):
+                        factors.add(name)
+    return list(needed), factors
+
+
+def model_matrix(terms: list[Term], intercept: bool, table: pd.DataFrame) -> tuple[Any, Any]:
+    """The terms' columns with no intercept, and the recipe that makes them for new rows."""
+    return _materialise(
+        SimpleFormula([_ONE] * intercept + terms),
+        intercept,
+        table,
+        output="numpy",
+        na_action="ignore",
+    )
+
+
+def model_matrix_like(recipe: Any, intercept: bool, table: pd.DataFrame) -> Any:
+    return _materialise(recipe, intercept, table)[0]
+
+
+def _materialise(
+    recipe: Any, intercept: bool, table: pd.DataFrame, **options: str
+) -> tuple[Any, Any]:
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)
+            matrix = recipe.get_model_matrix(
+                table.reset_index(drop=True), context=_FUNCTIONS, **options
+            )
+    except (FormulaicError, DataMismatchWarning) as error:
+        raise ValueError(_first_line(error)) from error
+    return np.asarray(matrix)[:, int(intercept) :], matrix.model_spec
+
+
+def levels_of(recipe: Any, columns: Iterable[str]) -> dict[str, list[Any]]:
+    """The levels of each column that is used whole as a factor."""
+    levels = {}
+    for factor in recipe.factors:
+        categories = recipe.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
+        for name in variables([Term([factor])], columns)[0] if categories is not None else ():
+            if factor.expr == name or factor.expr.replace("`", "").startswith(
+                (f"C({name})", f"C({name},")
+            ):
+                levels[name] = list(categories)
+    return levels
+
+
+def refuse_unseen(table: pd.DataFrame, levels: dict[str, list[Any]]) -> None:
+    for name, seen in levels.items():
+        if (unseen := ~table[name].isin(seen)).any():
+            raise ValueError(
+                f"column {name!r} has the level {table[name][unseen].tolist()[0]!r}, which the fit "
+                f"never saw; its levels are {listing(map(repr, seen))}"
+            )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,173 @@
+"""Held-out errors, added up by resample and by row. There is one route for each kind of plan."""
+
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._backend.ops import Arrays, Tick
+from regx._linalg.deletion import delete_rows
+from regx._linalg.factor import Factor
+from regx._resampling.engine import Engine, Method, gather
+from regx._resampling.plan import Draws, Plan, draw, held_out
+from regx._resampling.schemes import LeaveOneOut, Partition
+
+
+class Tally(NamedTuple):
+    # By resample
+    error: Array  # the weighted sum of squared errors
+    scored: Array  # the number of predictions in it
+    unscored: Array  # held-out rows that it could not predict
+    optimism: Array  # its MSE on all rows minus that on its own
+    # By row, over the resamples that scored it
+    times: Array
+    residuals: Array
+    squares: Array
+
+
+def tally(
+    ops: Ops,
+    factor: Factor,
+    copies: Array,
+    draws: Draws,
+    plan: Plan,
+    method: Method,
+    tick: Tick | None,
+) -> Tally:
+    """`copies` is how many rows each row stands for: 0 if it takes no part."""
+    engine = Engine(ops, factor, method)
+    weights = copies if factor.weights is None else factor.weights
+    if isinstance(plan.scheme, LeaveOneOut) and draws.unit is None:
+        return _each_row(engine, weights, copies)
+    if method.by_folds:
+        return _each_fold(engine, weights, copies, draws, plan, tick)
+    return _each_count(engine, weights, copies, draws, plan, tick)
+
+
+def _each_row(engine: Engine, weights: Array, copies: Array) -> Tally:
+    ops, xp, factor = engine.ops, engine.ops.xp, engine.factor
+    deletion = delete_rows(ops, factor, factor.weights)
+
+    def carefully(members: Array) -> Arrays:
+        own = members[:, None] == ops.arange(copies.shape[0])
+        refits = engine.refit(ops.real(~own))
+        return xp.sum(xp.where(own, refits.residuals, 0.0), axis=1), xp.any(
+            own & refits.predictable, axis=1
+        )
+
+    residuals, predictable = ops.redo(
+        deletion.delicate & engine.sound,
+        carefully,
+        (deletion.residual, ~deletion.alone),
+        size=engine.method.careful_batch,
+        most=2 * factor.basis.shape[1] + 2,
+    )
+    times, squares = ops.real(predictable), residuals**2
+    return Tally(
+        weights * squares,
+        copies * times,
+        copies * (1 - times),
+        0 * times,
+        times,
+        residuals,
+        squares,
+    )
+
+
+def _each_fold(
+    engine: Engine, weights: Array, copies: Array, draws: Draws, plan: Plan, tick: Tick | None
+) -> Tally:
+    ops, xp, method = engine.ops, engine.ops.xp, engine.method
+    assert isinstance(plan.scheme, Partition)
+    folds = plan.scheme.folds(plan.units)
+
+    def kernel(live: Array | None, rounds: Array) -> tuple[Arrays, Arrays]:
+        count = rounds.shape[0]
+        held = xp.reshape(held_out(ops, plan, draws, rounds), (count * folds, -1))
+        residuals, correction = engine.solve_folds(plan, held)
+
+        def carefully(members: Array) -> Arrays:
+            rows = xp.take(held, members, axis=0)
+            refits = engine.refit(ops.real(ops.count(rows, plan.rows + 1)[:, :-1] == 0))
+            rows = xp.where(rows < plan.rows, rows, 0)
+            return tuple(xp.take_along_axis(array, rows, axis=1) for array in refits[1:])
+
+        residuals, predictable = ops.redo(
+            engine.suspects(correction),
+            carefully,
+            (residuals, ops.full(held.shape, True, xp.bool)),
+            size=method.careful_batch,
+        )
+        mask = ops.real(predictable)
+        if engine.factor.weights is None:
+            held_weights = held_copies = ops.real(held < plan.rows)
+        else:
+            held_weights, held_copies = (gather(ops, a, held, plan) for a in (weights, copies))
+        scored = xp.vecdot(mask, held_copies)
+        by_fold = (
+            xp.vecdot(residuals**2, held_weights),
+            scored,
+            xp.sum(held_copies, axis=1) - scored,
+        )
+
+        order = xp.reshape(held, (count, -1))
+        mask, residuals = (
+            ops.unpermute(xp.reshape(a, (count, -1)), order, plan.rows) for a in (mask, residuals)
+        )
+        by_row = tuple(_add_up(ops, live, a) for a in (mask, residuals, residuals**2))
+        return tuple(xp.reshape(a, (count, folds)) for a in by_fold), by_row
+
+    rounds = ops.arange(plan.total // folds)
+    by_fold, by_row = ops.blocks(
+        kernel, None, rounds, size=max(method.batch // folds, 1), tick=tick
+    )
+    error, scored, unscored = (xp.reshape(a, (-1,)) for a in by_fold)
+    return Tally(error, scored, unscored, 0 * error, *by_row)
+
+
+def _each_count(
+    engine: Engine, weights: Array, copies: Array, draws: Draws, plan: Plan, tick: Tick | None
+) -> Tally:
+    ops, xp, factor = engine.ops, engine.ops.xp, engine.factor
+    n = xp.sum(copies)
+    plain = factor.weights is None and draws.unit is None
+
+    def kernel(live: Array | None, resamples: Array) -> tuple[Arrays, Arrays]:
+        counts, asked = draw(ops, plan, draws, resamples)
+        correction = engine.solve(counts)
+        # Only a bootstrap reports optimism, and a plain one draws n rows.
+        drawn = n if plain else counts @ copies
+        drawn = xp.broadcast_to(xp.where(drawn > 0, drawn, 1.0), resamples.shape)
+        shift = correction.direction[:, :-1]
+        optimism = (factor.rss + xp.vecdot(shift, shift)) / n - correction.rss / drawn
+
+        def carefully(members: Array) -> Arrays:
+            own, wanted, size = (xp.take(a, members, axis=0) for a in (counts, asked, drawn))
+            refits = engine.refit(own)
+            squares, known = refits.residuals**2 * weights, ops.real(refits.predictable) @ copies
+            overall = xp.sum(squares, axis=1) / xp.where(known > 0, known, 1.0)
+            return (
+                refits.residuals,
+                wanted & refits.predictable,
+                ops.real(wanted & ~refits.predictable) @ copies,
+                overall - xp.vecdot(own, squares) / size,
+            )
+
+        residuals, scored, unscored, optimism = ops.redo(
+            engine.suspects(correction),
+            carefully,
+            (correction.direction @ factor.basis.T, asked, 0 * drawn, optimism),
+            size=engine.method.careful_batch,
+        )
+        mask = ops.real(scored)
+        residuals *= mask
+        total = _add_up(ops, live, residuals)
+        residuals *= residuals
+        by_row = _add_up(ops, live, mask), total, _add_up(ops, live, residuals)
+        return (residuals @ weights, mask @ copies, unscored, optimism), by_row
+
+    size = engine.method.batch
+    by_resample, by_row = ops.blocks(kernel, None, ops.arange(plan.total), size=size, tick=tick)
+    return Tally(*by_resample, *by_row)
+
+
+def _add_up(ops: Ops, live: Array | None, rows: Array) -> Array:
+    return (ops.full(rows.shape[0], 1.0) if live is None else live) @ rows
