@@ -14,7 +14,7 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 
 from regx._backend.ops import Array, Arrays, Ops, T, Tick
 
-with jax.ensure_compile_time_eval():
+with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()
 
 
@@ -238,9 +238,6 @@ class JaxOps(Ops):
             return jnp.where(below <= k, trial, found)
 
         return self.repeat(32, settle_bit, jnp.zeros_like(words[:, :1]))
-
-    def argsort_distinct(self, words: Array) -> Array:
-        return jnp.argsort(words, axis=1, stable=False, dtype=self.integer)
 
     def unpermute(self, values: Array, order: Array, length: int) -> Array:
         def place(row: Array, where: Array) -> Array:

@@ -1,10 +1,12 @@
 """The numpy adapter."""
 
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
 
-from regx._backend.ops import Array, Ops
+from regx._backend import threads
+from regx._backend.ops import Array, Ops, T
 
 
 class NumpyOps(Ops):
@@ -17,6 +19,12 @@ class NumpyOps(Ops):
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array)
 
+    def workers(self) -> int:
+        return threads.workers()
+
+    def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
+        return threads.ordered_map(function, items)
+
     def put(self, array: Array, rows: Array, values: Array) -> Array:
         array[rows] = values
         return array
@@ -25,14 +33,20 @@ class NumpyOps(Ops):
         rows = indices.shape[0]
         flat = indices.astype(np.intp)
         flat += length * np.arange(rows)[:, None]
-        return np.bincount(flat.ravel(), minlength=rows * length).reshape(rows, length)
+        counts = np.zeros(rows * length, np.int32)
+        np.add.at(counts, flat.ravel(), np.int32(1))
+        return counts.reshape(rows, length)
 
     def kth_smallest(self, words: Array, k: int) -> Array:
         return np.partition(words, k, axis=1)[:, k : k + 1]
 
     def unpermute(self, values: Array, order: Array, length: int) -> Array:
         result = np.empty((values.shape[0], length + 1), values.dtype)
-        result.ravel()[order + (length + 1) * np.arange(values.shape[0])[:, None]] = values
+        if length < 1000:
+            result[np.arange(len(order))[:, None], order] = values
+        else:  # One row at a time stays in cache, and indexes twice as fast.
+            for row, places, found in zip(result, order, values, strict=True):
+                row[places] = found
         return result[:, :length]
 
     def pairs(self, rows: Array) -> Array:

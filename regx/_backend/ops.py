@@ -5,7 +5,8 @@ subclasses `Ops` and overrides only what its library does far better.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from typing import Any, TypeAlias, TypeVar
 
 import array_api_extra as xpx
@@ -21,9 +22,9 @@ class Ops:
     """One array library, device and floating-point type."""
 
     #: Array elements in a block of rows: about what a CPU's cache holds.
-    block_cells = 1 << 17
+    block_cells = 1 << 18
     #: The same for long chains of elementwise operations.
-    chain_cells = 1 << 15
+    chain_cells = 1 << 16
     #: Array elements in a batch of resamples.
     batch_cells = 1 << 20
     #: The matrix-product flops that take as long as a few passes over one array element.
@@ -80,6 +81,10 @@ class Ops:
     def workspace(self, data_bytes: int) -> int:
         """Bytes that a resampling loop may hold at once."""
         return (160 << 20) + data_bytes
+
+    def workers(self) -> int:
+        """How many blocks are worked on at once."""
+        return 1
 
     # Running kernels
 
@@ -149,26 +154,34 @@ class Ops:
         total = next(array.shape[0] for array in arrays if array is not None)
         if total <= size:
             return kernel(weights, *arrays)
-        joined: list[Array] = []
-        partial: list[Arrays] = []
-        for count, start in enumerate(range(0, total, size), 1):
+        size = -(-total // -(-total // size))  # Even sizes
+        joined: dict[int, Array] = {}
+
+        def visit(start: int) -> Arrays:
             block = slice(start, min(start + size, total))
             rows, sums = kernel(*(a if a is None else a[block, ...] for a in (weights, *arrays)))
-            joined = joined or [
-                self.xp.empty((total, *a.shape[1:]), dtype=a.dtype, device=self.device)
-                for a in rows
-            ]
-            for whole, part in zip(joined, rows, strict=True):
-                whole[block, ...] = part
-            partial.append(sums)
-            while count % 2 == 0:  # Add in pairs, so that rounding does not grow with the rows.
-                partial.append(_add(partial.pop(), partial.pop()))
-                count //= 2
-            if tick:
-                tick(block.stop)
+            for i, part in enumerate(rows):
+                if i not in joined:
+                    shape = (total, *part.shape[1:])
+                    joined.setdefault(i, self.xp.empty(shape, dtype=part.dtype, device=self.device))
+                joined[i][block, ...] = part
+            return sums
+
+        partial: list[Arrays] = []
+        with closing(self.ordered_map(visit, range(0, total, size))) as results:
+            for count, sums in enumerate(results, 1):
+                partial.append(sums)
+                if tick:
+                    tick(min(count * size, total))
+                for _ in range((count & -count).bit_length() - 1):
+                    # Added in pairs, so that rounding does not grow with the rows.
+                    partial.append(_add(partial.pop(), partial.pop()))
         while len(partial) > 1:
             partial.append(_add(partial.pop(), partial.pop()))
-        return tuple(joined), partial[0]
+        return tuple(joined[i] for i in range(len(joined))), partial[0]
+
+    def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
+        yield from map(function, items)
 
     def redo(
         self,
@@ -213,10 +226,10 @@ class Ops:
 
     def kth_smallest(self, words: Array, k: int) -> Array:
         """Entry k of each sorted row, as a column."""
-        return self.xp.sort(words, axis=1, stable=False)[:, k : k + 1]
+        return self.sort_words(words)[:, k : k + 1]
 
-    def argsort_distinct(self, words: Array) -> Array:
-        return self.xp.argsort(words, axis=1, stable=False)
+    def sort_words(self, words: Array) -> Array:
+        return self.xp.sort(words, axis=1, stable=False)
 
     def unpermute(self, values: Array, order: Array, length: int) -> Array:
         """Undo `take_along_axis(x, order, axis=1)`. Entries of `order` equal to `length` pad."""

@@ -43,42 +43,43 @@ def seed_words(ops: Ops, seed: Any) -> Array:
 
 def multinomial(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     """(resamples, n): how often each of n items comes up in n draws with replacement."""
-    return _draw(ops, seed, resamples, n, lambda rows: ops.real(ops.count(rows, n)), _index, n=n)
+
+    def count(positions: Array, *key: Array) -> Array:
+        return ops.count(ops.fused(_index, positions, *key, n=n, signed=_is_signed(ops)), n)
+
+    return _draw(ops, seed, resamples, n, count)
 
 
 def subset(ops: Ops, seed: Array, resamples: Array, n: int, size: int) -> Array:
     """(resamples, n): a mask of `size` items, those with the largest words."""
-    return _draw(
-        ops,
-        seed,
-        resamples,
-        n,
-        lambda rows: rows >= ops.kth_smallest(rows, n - size),
-        _ordered_word,
-    )
+
+    def largest(positions: Array, *key: Array) -> Array:
+        words = ops.fused(_sortable_word, positions, *key, signed=_is_signed(ops))
+        return words >= ops.kth_smallest(words, n - size)
+
+    return _draw(ops, seed, resamples, n, largest)
 
 
 def permutation(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     """(resamples, n): the items in the order of their words."""
-    return _draw(ops, seed, resamples, n, ops.argsort_distinct, _ordered_word)
+
+    def order(positions: Array, *key: Array) -> Array:
+        # Sorting the words and undoing the bijection is five times faster than an argsort.
+        words = ops.fused(_sortable_word, positions, *key, signed=_is_signed(ops))
+        return ops.fused(_position, ops.sort_words(words), *key, signed=_is_signed(ops))
+
+    return _draw(ops, seed, resamples, n, order)
 
 
-def _draw(
-    ops: Ops,
-    seed: Array,
-    resamples: Array,
-    length: int,
-    finish: Callable[[Array], Array],
-    chain: Callable[..., Array],
-    **static: int,
-) -> Array:
-    positions = ops.arange(length, ops.word)[None, :]
-
-    def kernel(_: Array | None, *key: Array) -> tuple[tuple[Array], tuple[()]]:
-        return (finish(ops.fused(chain, positions, *key, signed=_is_signed(ops), **static)),), ()
-
-    size = max(ops.chain_cells // length, 1)
-    return ops.blocks(kernel, None, *_keys(ops, seed, resamples), size=size)[0][0]
+def _draw(ops: Ops, seed: Array, resamples: Array, n: int, make: Callable[..., Array]) -> Array:
+    positions = ops.arange(n, ops.word)[None, :]
+    (drawn,), _ = ops.blocks(
+        lambda _, *key: ((make(positions, *key),), ()),
+        None,
+        *_keys(ops, seed, resamples),
+        size=max(ops.chain_cells // n, 1),
+    )
+    return drawn
 
 
 def _upload(ops: Ops, host_words: Any) -> Array:
@@ -121,9 +122,24 @@ def _shift(word: Array, bits: int, signed: bool) -> Array:
     return (word >> bits) & ((1 << 32 - bits) - 1) if signed else word >> bits
 
 
-def _ordered_word(position: Array, first: Array, second: Array, *, signed: bool) -> Array:
+def _sortable_word(position: Array, first: Array, second: Array, *, signed: bool) -> Array:
     word = _word(position, first, second, signed)
     return word ^ -(2**31) if signed else word
+
+
+def _position(word: Array, first: Array, second: Array, *, signed: bool) -> Array:
+    """The inverse of `_sortable_word`."""
+    word = word ^ -(2**31) if signed else word
+    word = _unstir(_unstir(word, 2, signed), 1, signed)
+    return _unstir(word ^ second, 0, signed) - first
+
+
+def _unstir(word: Array, turn: int, signed: bool) -> Array:
+    word = word ^ _shift(word, 16 - turn % 2, signed)
+    if turn % 2:
+        word ^= _shift(word, 30, signed)
+    inverse = pow(_MULTIPLIERS[turn], -1, 2**32)
+    return word * inverse if inverse < 2**31 else 0 - word * (2**32 - inverse)
 
 
 def _index(position: Array, first: Array, second: Array, *, n: int, signed: bool) -> Array:

@@ -119,31 +119,31 @@ def _used(ops: Ops, factor: Factor) -> Array:
 def _measures(
     ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
 ) -> tuple[Array, ...]:
-    xp = ops.xp
-    h, remainder, p = deletion.leverage + 0 * factor.rss, deletion.remainder, ops.real(summary.rank)
-    used = _used(ops, factor)
+    xp, p, used = ops.xp, ops.real(summary.rank), _used(ops, factor)
     # An undefined value is computed from stand-ins and blanked last, to keep gradients clean.
     noisy, spare = summary.sigma > 0, summary.df_resid > 1
     s = xp.where(noisy, summary.sigma, 1.0)
     df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
-    s_deleted = xp.where(noisy & spare, root(ops, deletion.rss / df), 1.0)
 
-    scaled = deletion.residual * xp.sqrt(remainder)
-    if weights is not None:
-        scaled = scaled * root(ops, weights)
-    r, t, odds = scaled / s, scaled / s_deleted, h / remainder
-    has_r = used & ~deletion.alone & noisy
-    has_t = has_r & spare
-    return (
-        h,
-        xp.where(has_r, r, xp.nan),
-        xp.where(has_t, t, xp.nan),
-        xp.where(deletion.alone, xp.nan, deletion.residual),
-        xp.where(has_r, r * r * odds / p, xp.nan),
-        xp.where(has_t, t * root(ops, odds), xp.nan),
-        xp.where(has_t, (s_deleted / s) ** (2 * p) / remainder, xp.nan),
-        used,
-    )
+    def kernel(_: Array | None, w: Array | None, used: Array, *rows: Array) -> tuple[Any, Any]:
+        h, remainder, deleted, rss, alone = rows
+        has_r = used & ~alone & noisy
+        has_t = has_r & spare
+        s_deleted = xp.sqrt(xp.where(has_t, rss / df, 1.0))
+        scaled = deleted * xp.sqrt(remainder) * (1 if w is None else root(ops, w))
+        r, t, odds = scaled / s, scaled / s_deleted, h / remainder
+        return (
+            h + 0 * factor.rss,
+            xp.where(has_r, r, xp.nan),
+            xp.where(has_t, t, xp.nan),
+            xp.where(alone, xp.nan, deleted),
+            xp.where(has_r, r * r * (odds / p), xp.nan),
+            xp.where(has_t, t * root(ops, odds), xp.nan),
+            xp.where(has_t, xp.where(has_t, s_deleted / s, 1.0) ** (2 * p) / remainder, xp.nan),
+        ), ()
+
+    measures, _ = ops.blocks(kernel, None, weights, used, *deletion[:5], size=ops.chain_cells // 4)
+    return *measures, used
 
 
 def _dfbetas(

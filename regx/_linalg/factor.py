@@ -37,8 +37,8 @@ class _Start(NamedTuple):
     transform: Array
     span: Span
     norms: Array
-    design_growth: Array
-    response_growth: Array
+    growth: Array
+    defect: Array  # the relative error of using it with no correction, and no centring
 
 
 def factorise(
@@ -48,11 +48,9 @@ def factorise(
     xp, limits = ops.xp, LIMITS[ops.bits]
     rows, columns = data.shape
     size = block_rows(ops, columns)
-    row_weights = ops.full(rows, 1.0) if weights is None else weights
-    total = xp.sum(row_weights)
-    mean = ops.constant(ops.cross(row_weights[:, None], data)[0, :] / total)
+    total = ops.full((), rows) if weights is None else xp.sum(weights)
     first = ops.eye(1, columns)[0, :]
-    centre = mean * (1 - first) if intercept else mean * 0
+    centre = _centre(ops, data, weights, total) * (1 - first) if intercept else 0 * first
     stable_only = careful or rows < columns
 
     def moments(w: Array | None, block: Array) -> tuple[tuple[()], tuple[Array]]:
@@ -69,37 +67,36 @@ def factorise(
     else:
         quick, safe = _from_gram(ops, gram, centre, total)
         # Data that are not finite have no careful answer either.
-        start = ops.rarely(~safe & xp.isfinite(xp.sum(mean)), stable, lambda: quick)
+        start = ops.rarely(~safe & xp.isfinite(xp.sum(gram[0, :])), stable, lambda: quick)
 
     # The intercept's row of the transform absorbs the centre.
     raw = start.transform - first[:, None] * (centre @ start.transform)
     filled = start.span.filled
 
-    def plain_rows(_: Array | None, block: Array) -> tuple[tuple[Array], tuple[()]]:
-        return ((block - centre) @ start.transform,), ()
-
     def precise() -> tuple[Array, Array, Array]:
         return _corrected(ops, *_precise_pass(ops, data, weights, raw, start, total), raw, filled)
 
-    def plain() -> tuple[Array, Array, Array]:
-        (basis,), _ = ops.blocks(plain_rows, None, data, size=size)
-        defect = ops.eps * start.design_growth * xp.maximum(*start[-2:])
+    def twice() -> tuple[Array, Array, Array]:
+        def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array]]:
+            basis = (block - centre) @ start.transform
+            return (basis,), (ops.cross(weigh(basis, w), basis),)
 
-        def twice() -> tuple[Array, Array, Array]:
-            second = gram_of(ops, basis, weights)
-            return _corrected(ops, basis, second[:-1, :-1], second[:-1, -1], raw, filled)
+        (basis,), (second,) = ops.blocks(kernel, weights, data, size=size)
+        return _corrected(ops, basis, second[:-1, :-1], second[:-1, -1], raw, filled)
 
-        if stable_only or ops.bits == 32:  # float32 has no digits to spare.
-            return twice()
-        once = safe & (defect < limits.error / 20)
-        return ops.rarely(~once, twice, lambda: (basis, raw, ops.constant(defect)))
+    def once() -> tuple[Array, Array, Array]:
+        (basis,), _ = ops.blocks(lambda _, block: ((block @ raw,), ()), None, data, size=size)
+        return basis, raw, start.defect
+
+    def corrected() -> tuple[Array, Array, Array]:
+        return ops.rarely(start.growth > limits.plain, precise, twice)
 
     if careful or rows * columns <= _ALWAYS_PRECISE:
         basis, transform, defect = precise()
+    elif stable_only or ops.bits == 32:  # float32 has no digits to spare.
+        basis, transform, defect = corrected()
     else:
-        basis, transform, defect = ops.rarely(
-            xp.maximum(*start[-2:]) > limits.plain, precise, plain
-        )
+        basis, transform, defect = ops.rarely(start.defect > limits.error / 20, corrected, once)
 
     centred = transform
     if intercept:  # At the true mean, only the first basis vector is not zero.
@@ -136,6 +133,14 @@ def gram_of(ops: Ops, matrix: Array, weights: Array | None) -> Array:
     )[1][0]
 
 
+def _centre(ops: Ops, data: Array, weights: Array | None, total: Array) -> Array:
+    """A point near the mean. The intercept makes up for the difference."""
+    if weights is None:
+        sample = data[:: max(data.shape[0] // 1000, 1), :]
+        return ops.constant(ops.xp.sum(sample, axis=0) / sample.shape[0])
+    return ops.constant(ops.cross(weights[:, None], data)[0, :] / total)
+
+
 def _with_response(ops: Ops, to_basis: Array, coordinates: Array) -> Array:
     """Extend a map of the design by the response's residual."""
     top = ops.xp.concat([to_basis, -(to_basis @ coordinates)[:, None]], axis=1)
@@ -147,22 +152,24 @@ def _from_gram(ops: Ops, gram: Array, centre: Array, total: Array) -> tuple[_Sta
     to_basis = ops.whitener(gram[:-1, :-1])
     coordinates = gram[-1, :-1] @ to_basis
     transform = _with_response(ops, to_basis, coordinates)
-    squares = ops.constant(xp.linalg.diagonal(gram))
-    norms = xp.hypot(xp.sqrt(squares), centre * xp.sqrt(ops.constant(total)))
-    size = abs(ops.constant(transform))
-    growth = xp.sqrt(squares) @ size
-    design_growth = xp.max(growth[:-1])
-    rss = abs(squares[-1] - ops.constant(coordinates @ coordinates)) + ops.eps * squares[-1]
+    squares, size, coordinates, total = ops.constant(
+        (xp.linalg.diagonal(gram), abs(transform), coordinates, total)
+    )
+    spreads = xp.sqrt(squares)
+    norms = xp.hypot(spreads, centre * xp.sqrt(total))
+    rss = abs(squares[-1] - coordinates @ coordinates) + ops.eps * squares[-1] + ops.tiny
+    # Rounding the terms of a column of [Q e] disturbs it by eps times this, relative to itself.
+    growth, uncentred = spreads @ size, norms @ size
+    design, design_uncentred = xp.max(growth[:-1]), xp.max(uncentred[:-1])
     safe = (
-        (design_growth < limits.gram)
-        & (xp.max(norms @ size[:, :-1]) < 0.1 / limits.aliased)
+        (design < limits.gram)
+        & (design_uncentred < 0.1 / limits.aliased)
         & (xp.min(squares[:-1]) > ops.tiny)
         & (to_basis[-1, -1] > 0)
     )
-    response_growth = growth[-1] / xp.sqrt(rss + ops.tiny)
-    return _Start(
-        transform, full_span(ops, to_basis.shape[0]), norms, design_growth, response_growth
-    ), safe
+    worst = xp.maximum(design, growth[-1] / xp.sqrt(rss))
+    defect = ops.eps * (design * worst + design_uncentred + uncentred[-1] / xp.sqrt(rss))
+    return _Start(transform, full_span(ops, to_basis.shape[0]), norms, worst, defect), safe
 
 
 def _from_qr(ops: Ops, data: Array, centre: Array, weights: Array | None, total: Array) -> _Start:
@@ -173,7 +180,8 @@ def _from_qr(ops: Ops, data: Array, centre: Array, weights: Array | None, total:
     transform = _with_response(ops, to_basis, coordinates)
     growth = spreads @ abs(transform)
     norms = xp.hypot(spreads, centre * xp.sqrt(total))
-    return _Start(transform, span, norms, xp.max(growth[:-1]), growth[-1] / (residual + ops.tiny))
+    worst = xp.maximum(xp.max(growth[:-1]), growth[-1] / (residual + ops.tiny))
+    return _Start(transform, span, norms, worst, ops.full((), 1.0))
 
 
 def _precise_pass(

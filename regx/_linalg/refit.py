@@ -79,7 +79,7 @@ def _regularised(
     null = ops.repeat(
         _REFINEMENTS + 2,
         lambda _, vectors: ridge * (inverse @ vectors),
-        xp.broadcast_to(probes(ops, factor.span.filled).T, (batch, slots, 2)),
+        xp.broadcast_to(probes(ops, factor), (batch, slots, 2)),
     )
     fixed = ops.constant(basis)
     outside = abs(null[:, :, 0] @ fixed.T) + abs(null[:, :, 1] @ fixed.T)

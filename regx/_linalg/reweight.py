@@ -56,22 +56,22 @@ def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
     return xp.reshape(xp.take(packed, place, axis=1), (batch, width, width))
 
 
-def probes(ops: Ops, filled: Array) -> Array:
-    """Two fixed vectors in general position, (2, m). A null vector is orthogonal to neither."""
-    index = ops.real(ops.arange(filled.shape[0])) + 1
-    return ops.xp.stack([ops.xp.sin(index**2 * k) for k in (math.e, math.pi / 3)]) * ops.real(
-        filled
-    )
+def probes(ops: Ops, factor: Factor) -> Array:
+    """Two fixed vectors in general position, (m, 2). A null vector is not orthogonal to both."""
+    filled = ops.real(factor.span.filled)
+    squares = (ops.real(ops.arange(filled.shape[0])) + 1) ** 2
+    return ops.xp.stack([filled * ops.xp.sin(squares * k) for k in (math.e, 1.0)], axis=1)
 
 
-def solve_grams(ops: Ops, factor: Factor, gram: Array, *, subtracted: bool = False) -> Correction:
-    """The corrections from training Gram matrices, which may have been `subtracted` from I."""
-    xp, filled = ops.xp, factor.span.filled
-    batch, slots = gram.shape[0], gram.shape[1] - 1
-    scale = ops.constant(xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1))
-    matrix = xp.where(filled, gram[:, :-1, :-1], ops.eye(slots))
+def solve_grams(ops: Ops, factor: Factor, gram: Array, test: Array, error: Array) -> Correction:
+    """The corrections from training Gram matrices whose entries are off by about `error`.
+
+    `test` holds the `probes`.
+    """
+    xp, slots = ops.xp, gram.shape[1] - 1
+    matrix = xp.where(factor.span.filled, gram[:, :-1, :-1], ops.eye(slots))
     right = gram[:, :-1, -1:]
-    test = xp.broadcast_to(probes(ops, filled).T, (batch, slots, 2))
+    test = xp.broadcast_to(test, (gram.shape[0], slots, 2))
 
     def solver(right: Array) -> tuple[Array, None]:
         solution = ops.solve_definite(matrix, right)
@@ -80,22 +80,21 @@ def solve_grams(ops: Ops, factor: Factor, gram: Array, *, subtracted: bool = Fal
     solution, _ = ops.implicit(lambda x: matrix @ x, xp.concat([right, test], axis=2), solver)
     # A factorisation does not notice lost rank. A probe does: it grows by 1/λ.
     growth = xp.max(abs(solution[:, :, 1:]), axis=(1, 2))
-    error = growth * (factor.defect if subtracted else ops.eps * scale)
-    trusted = (growth > 0) & (error < LIMITS[ops.bits].error)
+    trusted = (growth > 0) & (growth * error < LIMITS[ops.bits].error)
     return _correction(ops, factor, solution[:, :, 0], right[:, :, 0], gram[:, -1, -1], trusted)
 
 
 def steps_to_converge(ops: Ops, rows: int, slots: int, spread: float) -> float:
     """Conjugate gradient steps for counts whose standard deviation is `spread` times their mean."""
     rate = spread * math.sqrt(slots / rows)
-    return math.log(LIMITS[ops.bits].error / 10) / math.log(rate) if 0 < rate < 0.5 else math.inf
+    return math.log(LIMITS[ops.bits].error) / math.log(rate) if 0 < rate < 0.5 else math.inf
 
 
 def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Correction:
     """The corrections by conjugate gradients, with no Gram matrix. Only for full rank."""
     xp, basis = ops.xp, factor.basis
     batch = weights.shape[0]
-    size = max(ops.block_cells // batch, 256)
+    size = max(2 * ops.block_cells // batch, 256)
 
     def apply(vectors: Array) -> Array:
         def kernel(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
@@ -109,7 +108,7 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
         return apply(xp.concat([vectors, ops.full((batch, 1), 0.0)], axis=1))[:, :-1]
 
     def solver(right: Array) -> tuple[Array, Array]:
-        goal = xp.vecdot(right, right) * (LIMITS[ops.bits].error / 3) ** 2
+        goal = xp.vecdot(right, right) * LIMITS[ops.bits].error ** 2
 
         def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
             x, residual, direction, square = state

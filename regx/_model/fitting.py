@@ -8,7 +8,7 @@ import numpy as np
 from regx._backend import Array, Ops, ops_for
 from regx._backend.choice import move
 from regx._backend.options import within_memory
-from regx._linalg.factor import Factor, factorise
+from regx._linalg.factor import Factor, block_rows, factorise
 from regx._linalg.project import spans_constant
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, as_design, refuse_first
@@ -64,8 +64,12 @@ def _fit(
     ops: Ops, X: Array, y: Array, weights: Array | None, counts: Array | None, *, intercept: bool
 ) -> tuple[Array, Factor, Array | None, Array | None, Array]:
     xp = ops.xp
-    ones = [ops.full((X.shape[0], 1), 1.0)] if intercept else []
-    data = xp.concat([*ones, X, y[:, None]], axis=1)
+
+    def join(_: Array | None, X: Array, y: Array) -> tuple[tuple[Array], tuple[()]]:
+        ones = [ops.full((X.shape[0], 1), 1.0)] if intercept else []
+        return (xp.concat([*ones, X, y[:, None]], axis=1),), ()
+
+    (data,), _ = ops.blocks(join, None, X, y, size=block_rows(ops, X.shape[1] + 2))
 
     faults, total = {}, None
     if weights is not None:

@@ -49,13 +49,15 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
-        batch = max(min(wanted, (space - keep_pairs * pair_bytes) // each), 1)
-        batch *= max(folds, 1) if by_folds else 1
+        units = plan.total // folds if by_folds else plan.total
+        workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
+        room = (space - keep_pairs * pair_bytes) // (each * workers)
+        batch = max(min(wanted, room, -(-units // workers)), 1) * (folds if by_folds else 1)
     else:
         batch = min(whole("batch", batch, 1), plan.total)
         needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
         within_memory(f"a batch of {batch:,} resamples", needed, ops.memory())
-    careful_batch = max(min(batch, space // (4 * each)), 1)
+    careful_batch = max(min(batch, space // (8 * each)), 1)
     return Method(batch, careful_batch, by_folds, keep_pairs, steps, limit, fit.labels.intercept)
 
 
@@ -65,6 +67,7 @@ class Engine:
     def __init__(self, ops: Ops, factor: Factor, method: Method) -> None:
         self.ops, self.factor, self.method = ops, factor, method
         self.pairs = reweight.pair_products(ops, factor.basis) if method.keep_pairs else None
+        self.probes = reweight.probes(ops, factor)
         self.sound = ops.xp.isfinite(factor.rss)
         if method.steps:
             basis = factor.basis[:, :-1]
@@ -78,7 +81,8 @@ class Engine:
 
         def directly() -> reweight.Correction:
             gram = reweight.grams(ops, factor.basis, weights, self.pairs)
-            return reweight.solve_grams(ops, factor, gram)
+            error = ops.eps * ops.xp.max(ops.xp.linalg.diagonal(gram)[:, :-1], axis=1)
+            return reweight.solve_grams(ops, factor, gram, self.probes, error)
 
         if not steps:
             return directly()
@@ -97,7 +101,7 @@ class Engine:
             if factor.weights is not None:
                 weights = gather(ops, factor.weights, held, plan)
             gram = whole_gram - ops.cross(weigh(rows, weights), rows)
-            correction = reweight.solve_grams(ops, factor, gram, subtracted=True)
+            correction = reweight.solve_grams(ops, factor, gram, self.probes, factor.defect)
             return ((rows @ correction.direction[:, :, None])[:, :, 0], *correction), ()
 
         size = max(ops.block_cells // (width * (plan.longest_fold + 3 * width)), 1)

@@ -1,0 +1,1 @@
+"""Timings beside other tools, in one run. See `python -m benchmarks --help`."""

@@ -1,0 +1,43 @@
+import argparse
+import importlib
+import os
+import sys
+
+SUITES = {
+    "speed": "regx beside its peers on the CPU",
+    "limits": "import time, small fits, compilation and memory",
+    "sweep": "every backend and interface, on shapes that nothing was tuned to",
+    "accuracy": "correct digits on NIST's certified regressions",
+    "gpu": "regx beside hand-written cupy and jax on a GPU",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument(
+        "suites",
+        nargs="*",
+        default=["speed", "limits"],
+        help="; ".join(f"{name}: {what}" for name, what in SUITES.items()),
+    )
+    parser.add_argument("--only", default="", help="run the jobs whose name holds this text")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no suite named {unknown.pop()}; there are {', '.join(SUITES)}")
+
+    # These pin OpenBLAS to an old processor's kernels. It reads them once, as it loads.
+    pinned = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
+    if pinned & set(os.environ):
+        environment = {name: value for name, value in os.environ.items() if name not in pinned}
+        os.execve(sys.executable, [sys.executable, "-m", "benchmarks", *sys.argv[1:]], environment)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+    from benchmarks.measure import machine
+
+    print(machine())
+    for suite in arguments.suites:
+        print()
+        importlib.import_module(f"benchmarks.{suite}").run(arguments.only)
+
+
+main()

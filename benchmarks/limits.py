@@ -1,0 +1,82 @@
+"""Import time, a small fit, compilation and memory. Most need a fresh process."""
+
+import statistics
+import subprocess
+import sys
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+
+import regx
+from benchmarks.measure import duration, heading, medians, peak_bytes, problem, row, verdict
+
+IMPORT = """
+import time, numpy, array_api_compat
+start = time.perf_counter()
+import regx
+print(time.perf_counter() - start)
+"""
+FIRST_CALL = """
+import time, jax, regx
+from benchmarks.measure import problem
+jax.config.update("jax_enable_x64", True)
+X, y = map(jax.numpy.asarray, problem({rows}, 20))
+job = lambda X, y: {job}
+job = jax.jit(job) if {jit} else job
+jax.block_until_ready(jax.numpy.linalg.cholesky(X.T @ X))  # jax's own start-up
+times = []
+for _ in range(2):
+    start = time.perf_counter()
+    jax.block_until_ready(job(X, y))
+    times.append(time.perf_counter() - start)
+print(times[0] - times[1])
+"""
+COMPILED = [
+    ("fit and influence", 10_000, "regx.influence(regx.fit(X, y))"),
+    ("10-fold", 10_000, "regx.validate(regx.fit(X, y), regx.KFold(10, repeats=20))"),
+    ("bootstrap, 500", 10_000, "regx.validate(regx.fit(X, y), regx.Bootstrap(500))"),
+    ("bootstrap, 10,000", 10_000, "regx.validate(regx.fit(X, y), regx.Bootstrap(10_000))"),
+    ("bootstrap, 500", 300_000, "regx.validate(regx.fit(X, y), regx.Bootstrap(500))"),
+]
+MEMORY = [
+    (1_000_000, 50, None),
+    (1_000_000, 50, regx.KFold(10, repeats=2)),
+    (1_000_000, 5, regx.Bootstrap(100)),
+    (100_000, 50, regx.Bootstrap(500)),
+    (10_000, 20, regx.Bootstrap(20_000)),
+    (100, 5, regx.Bootstrap(500_000)),
+]
+
+
+def run(only):
+    heading("Measure", "Result", "Limit")
+    if only in "import":
+        seconds = statistics.median(fresh(IMPORT) for _ in range(9))
+        report("`import regx`, after numpy and array-api-compat", seconds, 0.05)
+    if only in "small fit":
+        table = np.loadtxt(regx.example(), delimiter=",", skiprows=1)
+        (seconds,) = medians(lambda: regx.fit(table[:, 1:6], table[:, 6]).coef)
+        report("fit of the hospital data, 17 × 5", seconds, 0.0003)
+    for name, rows, job in COMPILED if only in "compilation" and find_spec("jax") else ():
+        for jit, how in ((False, "ordinary call"), (True, "under `jax.jit`")):
+            seconds = fresh(FIRST_CALL.format(rows=rows, job=job, jit=jit))
+            report(f"compilation, {how}: {name}, {rows:,} × 20", seconds, 3)
+    for rows, columns, scheme in MEMORY if only in "memory" else ():
+        X, y = problem(rows, columns)
+        peak, limit = peak_bytes(partial(work, X, y, scheme)), 3 * (X.nbytes + y.nbytes) + 256e6
+        name = f"peak memory, results included: {scheme or 'influence'}, {rows:,} × {columns}"
+        row(name, f"{peak / 1e6:,.0f} MB", f"{limit / 1e6:,.0f} MB, {verdict(peak <= limit)}")
+
+
+def work(X, y, scheme):
+    fit = regx.fit(X, y)
+    return regx.validate(fit, scheme, progress=False) if scheme else regx.influence(fit)
+
+
+def report(name, seconds, limit):
+    row(name, duration(seconds), f"{duration(limit)}, {verdict(seconds <= limit)}")
+
+
+def fresh(program):
+    return float(subprocess.check_output([sys.executable, "-c", program], text=True))
