@@ -15,6 +15,7 @@ IMPORT = """
 import time, numpy, array_api_compat
 start = time.perf_counter()
 import regx
+{use}
 print(time.perf_counter() - start)
 """
 FIRST_CALL = """
@@ -52,8 +53,9 @@ MEMORY = [
 def run(only):
     heading("Measure", "Result", "Limit")
     if only in "import":
-        seconds = statistics.median(fresh(IMPORT) for _ in range(9))
-        report("`import regx`, after numpy and array-api-compat", seconds, 0.05)
+        for what, use in (("", ""), (", and loading every name", "from regx import *")):
+            seconds = statistics.median(fresh(IMPORT.format(use=use)) for _ in range(9))
+            report(f"`import regx` after numpy and array-api-compat{what}", seconds, 0.05)
     if only in "small fit":
         table = np.loadtxt(regx.example(), delimiter=",", skiprows=1)
         (seconds,) = medians(lambda: regx.fit(table[:, 1:6], table[:, 6]).coef)

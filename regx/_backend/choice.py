@@ -2,7 +2,6 @@
 
 import sys
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 import array_api_compat as compat
@@ -30,7 +29,7 @@ def is_array(value: Any) -> bool:
 
 def library(array: Array) -> str:
     """The name of the library that an array belongs to."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, (np.ndarray, np.generic)):
         return "numpy"
     if compat.is_jax_array(array):
         return "jax"
@@ -41,9 +40,11 @@ def library(array: Array) -> str:
 def ops_of(array: Array, bits: int | None = None) -> Ops:
     """The primitives for an array's library and device, in its float type or in `bits`."""
     name = library(array)
+    if name == "numpy":
+        return _NUMPY[bits or (32 if array.dtype == np.float32 else 64)]
     bits = bits or (64 if "float64" in str(array.dtype) else 32)
-    if name in ("numpy", "jax"):
-        return _named(name, bits)
+    if name == "jax":
+        return _jax(bits)
     if name == "cupy":
         return _cupy(array.device.id, bits)
     if name == "dask":
@@ -83,7 +84,7 @@ def backends() -> dict[str, str]:
     if not _obstacle("jax"):
         import jax
 
-        found["jax"] = f"ready: {metadata.version('jax')} on {jax.devices()[0].device_kind}"
+        found["jax"] = f"ready: {jax.__version__} on {jax.devices()[0].device_kind}"
     if not _obstacle("cupy"):
         import cupy
 

@@ -121,11 +121,11 @@ class JaxOps(Ops):
         self,
         kernel: Callable[..., tuple[Arrays, Arrays]],
         weights: Array | None,
-        *arrays: Array | None,
+        *arrays: Array,
         size: int,
         tick: Tick | None = None,
     ) -> tuple[Arrays, Arrays]:
-        total = next(array.shape[0] for array in arrays if array is not None)
+        total = arrays[0].shape[0]
         if total <= size:
             return kernel(weights, *arrays)
         steps = -(-total // size)

@@ -1,17 +1,50 @@
 """The numpy adapter."""
 
 from collections.abc import Callable, Generator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.linalg import _umath_linalg
 
 from regx._backend import threads
 from regx._backend.ops import Array, Ops, T
 
 
+class _Namespace:
+    """numpy, past the Python wrappers that take a third of a small fit's time."""
+
+    sum = staticmethod(partial(np.add.reduce, axis=None))
+    max = staticmethod(partial(np.maximum.reduce, axis=None))
+    min = staticmethod(partial(np.minimum.reduce, axis=None))
+    any = staticmethod(partial(np.logical_or.reduce, axis=None))
+    all = staticmethod(partial(np.logical_and.reduce, axis=None))
+
+    def __getattr__(self, name: str) -> Any:
+        return self.__dict__.setdefault(name, getattr(np, name))
+
+
 class NumpyOps(Ops):
     def __init__(self, bits: int) -> None:
-        super().__init__("numpy", np, "cpu", bits)
+        super().__init__("numpy", _Namespace(), "cpu", bits)
+
+    def full(self, shape: int | tuple[int, ...], value: Any, dtype: Any = None) -> Array:
+        array = np.empty(shape, self.dtype if dtype is None else dtype)
+        array.fill(value)
+        return array[()]
+
+    @lru_cache(maxsize=16)  # noqa: B019 (the two instances live for good)
+    def _small_eye(self, rows: int, columns: int | None) -> Array:
+        eye = super().eye(rows, columns)
+        eye.setflags(write=False)
+        return eye
+
+    def eye(self, rows: int, columns: int | None = None) -> Array:
+        small = rows * (columns or rows) < 1 << 16
+        return self._small_eye(rows, columns) if small else super().eye(rows, columns)
+
+    def real(self, array: Array) -> Array:
+        return array.astype(self.dtype, copy=False)
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
         return np.asarray(value, dtype=self.dtype if dtype is None else dtype)
@@ -59,8 +92,13 @@ class NumpyOps(Ops):
     def triangle(self, matrix: Array) -> Array:
         return np.linalg.qr(matrix, mode="r")
 
+    # LAPACK's own loops give NaN for a failed member, where np.linalg raises for the batch.
+
+    def cholesky(self, matrix: Array) -> Array:
+        return _umath_linalg.cholesky_lo(matrix)
+
     def invert_upper(self, upper: Array) -> Array:
-        try:
-            return np.linalg.inv(upper)
-        except np.linalg.LinAlgError:
-            return upper * np.nan
+        return _umath_linalg.inv(upper)
+
+    def solve(self, matrices: Array, right: Array) -> Array:
+        return _umath_linalg.solve(matrices, right)

@@ -142,7 +142,7 @@ class Ops:
         self,
         kernel: Callable[..., tuple[Arrays, Arrays]],
         weights: Array | None,
-        *arrays: Array | None,
+        *arrays: Array,
         size: int,
         tick: Tick | None = None,
     ) -> tuple[Arrays, Arrays]:
@@ -151,7 +151,7 @@ class Ops:
         The kernel returns arrays with one row per input row, which are joined, and arrays
         that are added up. A row of weight 0 must add nothing. `None` passes through.
         """
-        total = next(array.shape[0] for array in arrays if array is not None)
+        total = arrays[0].shape[0]
         if total <= size:
             return kernel(weights, *arrays)
         size = -(-total // -(-total // size))  # Even sizes

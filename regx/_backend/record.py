@@ -36,8 +36,8 @@ class Record:
 
     def __post_init__(self) -> None:
         register_pytrees()
-        for name in self._arrays:
-            _seal(self.__dict__[name])
+        for value in self.__dict__.values():
+            _seal(value)
 
     @property
     def ops(self) -> Ops:
@@ -110,6 +110,8 @@ def _seal(value: Any) -> Any:
 
 
 def _map(function: Callable[[Array], Array], value: Any) -> Any:
+    if type(value) is np.ndarray:
+        return function(value)
     if isinstance(value, Record):
         return value.map_arrays(function)
     if isinstance(value, tuple) and hasattr(value, "_fields"):

@@ -125,7 +125,7 @@ def _measures(
     s = xp.where(noisy, summary.sigma, 1.0)
     df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
 
-    def kernel(_: Array | None, w: Array | None, used: Array, *rows: Array) -> tuple[Any, Any]:
+    def kernel(_: Array | None, used: Array, w: Array | None, *rows: Array) -> tuple[Any, Any]:
         h, remainder, deleted, rss, alone = rows
         has_r = used & ~alone & noisy
         has_t = has_r & spare
@@ -142,7 +142,7 @@ def _measures(
             xp.where(has_t, xp.where(has_t, s_deleted / s, 1.0) ** (2 * p) / remainder, xp.nan),
         ), ()
 
-    measures, _ = ops.blocks(kernel, None, weights, used, *deletion[:5], size=ops.chain_cells // 4)
+    measures, _ = ops.blocks(kernel, None, used, weights, *deletion[:5], size=ops.chain_cells // 4)
     return *measures, used
 
 

@@ -13,25 +13,22 @@ def split(value: Array, shifter: Array) -> tuple[Array, Array]:
     return head, value - head
 
 
-def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """a + b, and its rounding error."""
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
+def _sum_and_error(coarse: Array, fine: Array) -> tuple[Array, Array]:
+    """Exact where `coarse` is the larger, or lies on a grid no finer than that of `fine`."""
+    total = coarse + fine
+    return total, fine - (total - coarse)
 
 
 def product(ops: Ops, a: Array, b: Array, size: Array) -> tuple[Array, Array]:
     """a @ b as a rounded part and the rest. `size` is a positive bound on each column of a."""
     digits = 53 if ops.bits == 64 else 24
     bits = (digits - 2 - a.shape[1].bit_length()) // 2
-    size = ops.constant(size)[:, None]
-    b_size = ops.xp.max(abs(ops.constant(b)) * size, axis=0) / size
-    first, second = 2.0 ** (digits - bits), 2.0 ** (digits - 2 * bits)
-    a1, a_rest = split(a, size.T * first)
-    a2, a3 = split(a_rest, size.T * second)
-    b1, b_rest = split(b, b_size * first)
-    b2, b3 = split(b_rest, b_size * second)
-    high, low = two_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-    low = low + (a1 @ b3 + a2 @ b_rest + a3 @ b)
-    total = high + low
-    return total, low - (total - high)
+    a_shifter = ops.constant(size) * 2.0 ** (digits - bits)
+    column = a_shifter[:, None]
+    b_shifter = ops.xp.max(abs(ops.constant(b)) * column, axis=0) * 2.0 ** (digits - bits) / column
+    a1, a_rest = split(a, a_shifter)
+    a2, a3 = split(a_rest, a_shifter * 2.0**-bits)
+    b1, b_rest = split(b, b_shifter)
+    b2, b3 = split(b_rest, b_shifter * 2.0**-bits)
+    high, low = _sum_and_error(a1 @ b1, a1 @ b2 + a2 @ b1)
+    return _sum_and_error(high, low + (a1 @ b3 + a2 @ b_rest + a3 @ b))

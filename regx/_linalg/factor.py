@@ -5,6 +5,8 @@ The data are one matrix, the design's q columns and then the response. A `transf
 Householder QR where not, and is corrected by a second pass unless the design is benign.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
@@ -23,7 +25,7 @@ class Factor(NamedTuple):
     basis: Array  # (n, m + 1): Q, with zero columns past the rank, then e
     transform: Array  # (q + 1, m + 1): basis = data @ transform
     centre: Array  # (q + 1,)
-    centred: Array  # basis = (data − centre) @ centred, which loses nothing to offsets
+    excess: Array  # (q + 1,) with an intercept, the weighted sum of data − centre
     span: Span
     norms: Array  # (q + 1,) of the weighted, uncentred columns
     defect: Array  # about how far QᵀWQ may be from I
@@ -32,13 +34,14 @@ class Factor(NamedTuple):
 
 
 class _Start(NamedTuple):
-    """A first transform of the centred data, and by how much it magnifies rounding."""
+    """A first transform of the centred data."""
 
     transform: Array
     span: Span
+    spreads: Array  # the centred columns' norms
     norms: Array
-    growth: Array
-    defect: Array  # the relative error of using it with no correction, and no centring
+    residual: Array  # about ‖e‖
+    from_gram: Array
 
 
 def factorise(
@@ -49,8 +52,10 @@ def factorise(
     rows, columns = data.shape
     size = block_rows(ops, columns)
     total = ops.full((), rows) if weights is None else xp.sum(weights)
-    first = ops.eye(1, columns)[0, :]
-    centre = _centre(ops, data, weights, total) * (1 - first) if intercept else 0 * first
+    first = ops.eye(columns, 1)
+    centre = ops.full(columns, 0.0)
+    if intercept:
+        centre = xp.concat([centre[:1], _centre(ops, data, weights, total)[1:]])
     stable_only = careful or rows < columns
 
     def moments(w: Array | None, block: Array) -> tuple[tuple[()], tuple[Array]]:
@@ -65,12 +70,14 @@ def factorise(
     if stable_only:
         start = stable()
     else:
-        quick, safe = _from_gram(ops, gram, centre, total)
+        quick = _from_gram(ops, gram, centre, total)
         # Data that are not finite have no careful answer either.
-        start = ops.rarely(~safe & xp.isfinite(xp.sum(gram[0, :])), stable, lambda: quick)
+        start = ops.rarely(
+            ~quick.from_gram & xp.isfinite(xp.sum(gram[0, :])), stable, lambda: quick
+        )
 
     # The intercept's row of the transform absorbs the centre.
-    raw = start.transform - first[:, None] * (centre @ start.transform)
+    raw = start.transform - first * (centre @ start.transform)
     filled = start.span.filled
 
     def precise() -> tuple[Array, Array, Array]:
@@ -84,31 +91,28 @@ def factorise(
         (basis,), (second,) = ops.blocks(kernel, weights, data, size=size)
         return _corrected(ops, basis, second[:-1, :-1], second[:-1, -1], raw, filled)
 
-    def once() -> tuple[Array, Array, Array]:
-        (basis,), _ = ops.blocks(lambda _, block: ((block @ raw,), ()), None, data, size=size)
-        return basis, raw, start.defect
+    def cheapest() -> tuple[Array, Array, Array]:
+        growth, defect = _rounding_growth(ops, start)
 
-    def corrected() -> tuple[Array, Array, Array]:
-        return ops.rarely(start.growth > limits.plain, precise, twice)
+        def once() -> tuple[Array, Array, Array]:
+            (basis,), _ = ops.blocks(lambda _, block: ((block @ raw,), ()), None, data, size=size)
+            return basis, raw, defect
 
-    if careful or rows * columns <= _ALWAYS_PRECISE:
-        basis, transform, defect = precise()
-    elif stable_only or ops.bits == 32:  # float32 has no digits to spare.
-        basis, transform, defect = corrected()
-    else:
-        basis, transform, defect = ops.rarely(start.defect > limits.error / 20, corrected, once)
+        def corrected() -> tuple[Array, Array, Array]:
+            return ops.rarely(growth > limits.plain, precise, twice)
 
-    centred = transform
-    if intercept:  # At the true mean, only the first basis vector is not zero.
-        slopes = transform[1:, :]
-        origin = ops.eye(1, basis.shape[1]) / xp.sqrt(total) - gram[:1, 1:] / total @ slopes
-        centred = xp.concat([origin, slopes])
+        if stable_only or ops.bits == 32:  # float32 has no digits to spare.
+            return corrected()
+        return ops.rarely(~start.from_gram | (defect > limits.error / 20), corrected, once)
 
+    basis, transform, defect = (
+        precise() if careful or rows * columns <= _ALWAYS_PRECISE else cheapest()
+    )
     residuals = basis[:, -1]
     rss = xp.sum(weigh(residuals * residuals, weights))
     real = ops.real(xp.sqrt(rss) > limits.perfect * (start.norms @ abs(transform[:, -1])))
     return Factor(
-        data, weights, total, basis, transform, centre, centred, start.span, start.norms, defect,
+        data, weights, total, basis, transform, centre, gram[0, :], start.span, start.norms, defect,
         residuals * real, rss * real,
     )  # fmt: skip
 
@@ -143,33 +147,25 @@ def _centre(ops: Ops, data: Array, weights: Array | None, total: Array) -> Array
 
 def _with_response(ops: Ops, to_basis: Array, coordinates: Array) -> Array:
     """Extend a map of the design by the response's residual."""
-    top = ops.xp.concat([to_basis, -(to_basis @ coordinates)[:, None]], axis=1)
+    top = ops.xp.concat([to_basis, to_basis @ -coordinates[:, None]], axis=1)
     return ops.xp.concat([top, ops.eye(top.shape[1])[-1:, :]])
 
 
-def _from_gram(ops: Ops, gram: Array, centre: Array, total: Array) -> tuple[_Start, Array]:
+def _from_gram(ops: Ops, gram: Array, centre: Array, total: Array) -> _Start:
     xp, limits = ops.xp, LIMITS[ops.bits]
     to_basis = ops.whitener(gram[:-1, :-1])
     coordinates = gram[-1, :-1] @ to_basis
     transform = _with_response(ops, to_basis, coordinates)
     squares, size, coordinates, total = ops.constant(
-        (xp.linalg.diagonal(gram), abs(transform), coordinates, total)
+        (xp.linalg.diagonal(gram), abs(to_basis), coordinates, total)
     )
     spreads = xp.sqrt(squares)
     norms = xp.hypot(spreads, centre * xp.sqrt(total))
-    rss = abs(squares[-1] - coordinates @ coordinates) + ops.eps * squares[-1] + ops.tiny
-    # Rounding the terms of a column of [Q e] disturbs it by eps times this, relative to itself.
-    growth, uncentred = spreads @ size, norms @ size
-    design, design_uncentred = xp.max(growth[:-1]), xp.max(uncentred[:-1])
-    safe = (
-        (design < limits.gram)
-        & (design_uncentred < 0.1 / limits.aliased)
-        & (xp.min(squares[:-1]) > ops.tiny)
-        & (to_basis[-1, -1] > 0)
-    )
-    worst = xp.maximum(design, growth[-1] / xp.sqrt(rss))
-    defect = ops.eps * (design * worst + design_uncentred + uncentred[-1] / xp.sqrt(rss))
-    return _Start(transform, full_span(ops, to_basis.shape[0]), norms, worst, defect), safe
+    residual = xp.sqrt(abs(squares[-1] - coordinates @ coordinates) + ops.eps * squares[-1])
+    # Each column must stand clear of the Gram matrix's rounding, and of being aliased.
+    doubt = (spreads / limits.gram + norms * (10 * limits.aliased))[:-1] @ size
+    safe = xp.all((doubt > 0) & (doubt < 1) & (squares[:-1] > ops.tiny))
+    return _Start(transform, full_span(ops, size.shape[0]), spreads, norms, residual, safe)
 
 
 def _from_qr(ops: Ops, data: Array, centre: Array, weights: Array | None, total: Array) -> _Start:
@@ -178,26 +174,34 @@ def _from_qr(ops: Ops, data: Array, centre: Array, weights: Array | None, total:
         ops, data, centre, weights, total
     )
     transform = _with_response(ops, to_basis, coordinates)
-    growth = spreads @ abs(transform)
     norms = xp.hypot(spreads, centre * xp.sqrt(total))
-    worst = xp.maximum(xp.max(growth[:-1]), growth[-1] / (residual + ops.tiny))
-    return _Start(transform, span, norms, worst, ops.full((), 1.0))
+    return _Start(transform, span, spreads, norms, residual, ops.full((), False, xp.bool))
+
+
+def _rounding_growth(ops: Ops, start: _Start) -> tuple[Array, Array]:
+    """By how much the transform magnifies rounding, and the error of one pass with no centring."""
+    xp, size = ops.xp, abs(ops.constant(start.transform))
+    lengths = xp.concat([ops.full(size.shape[1] - 1, 1.0), start.residual[None] + ops.tiny])
+    centred, uncentred = start.spreads @ size / lengths, start.norms @ size / lengths
+    growth = xp.max(centred)
+    return growth, ops.eps * (xp.max(centred[:-1]) * growth + xp.max(uncentred))
 
 
 def _precise_pass(
     ops: Ops, data: Array, weights: Array | None, transform: Array, start: _Start, total: Array
 ) -> tuple[Array, Array, Array]:
     """[Q e] in extra precision, with QᵀWQ, and QᵀWe in extra precision too."""
-    xp = ops.xp
+    xp, rows = ops.xp, data.shape[0]
     # Every column has a norm of at most 1, or y's. On a grid of half the digits of that, the
     # terms of QᵀWe add up exactly, over any number of rows.
-    last = ops.eye(transform.shape[1])[-1, :]
-    bound = (1 - last + last * start.norms[-1]) * xp.sqrt(data.shape[0] / ops.constant(total))
-    shifter = bound * (4 / ops.eps**0.5)
+    rms = 1 / ops.constant(total) ** 0.5
+    bound = xp.concat([ops.full(transform.shape[1] - 1, 1.0), start.norms[-1:]])
+    shifter = bound * (4 * (rows / ops.eps) ** 0.5 * rms)
+    # A value may pass this bound in a very long column. Its row then has ordinary precision.
+    largest = xp.where(start.norms > 0, start.norms, 1.0) * (min(rows**0.5, ops.eps**-0.2) * rms)
 
     def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array, ...]]:
-        size = xp.max(abs(block) if w is None else weigh(abs(block), ops.real(w > 0)), axis=0)
-        basis, low = extended.product(ops, block, transform, xp.where(size > 0, size, 1.0))
+        basis, low = extended.product(ops, block, transform, largest)
         head, rest = extended.split(basis, shifter)
         rest = rest + low
         exact = weigh(head[:, -1], w) @ head

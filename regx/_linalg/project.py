@@ -5,11 +5,16 @@ from regx._linalg.factor import Factor, weigh
 from regx._linalg.limits import LIMITS
 
 
-def project(ops: Ops, factor: Factor, rows: Array) -> tuple[Array, Array]:
+def project(ops: Ops, factor: Factor, rows: Array, *, intercept: bool) -> tuple[Array, Array]:
     """Rows of data in the basis, residual last, and whether each lies in the design's span."""
     xp, span = ops.xp, factor.span
     centred = rows - factor.centre
-    basis = centred @ factor.centred
+    if intercept:
+        # Work from the mean, so that offsets cost no digits. Only Q's first column is not 0 there.
+        at_mean = ops.eye(1, factor.basis.shape[1]) / xp.sqrt(factor.total)
+        basis = at_mean + (centred - factor.excess / factor.total)[:, 1:] @ factor.transform[1:, :]
+    else:
+        basis = rows @ factor.transform
 
     def inside() -> Array:
         design = centred[:, :-1]

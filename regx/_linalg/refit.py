@@ -39,7 +39,7 @@ def refit_carefully(
     def from_own_rows(member: Array) -> Refits:
         own = xp.take(weights, member, axis=0)[0, :]
         refit = factorise(ops, factor.data, own, intercept=intercept, careful=True)
-        _, inside = project(ops, refit, factor.data)
+        _, inside = project(ops, refit, factor.data, intercept=intercept)
         coef = xp.where(refit.span.aliased, xp.nan, -refit.transform[:-1, -1])
         residuals = xp.where(inside, refit.basis[:, -1], 0.0)
         return Refits(coef[None, :], residuals[None, :], inside[None, :])

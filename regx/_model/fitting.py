@@ -1,5 +1,7 @@
 """From arrays to a fit."""
 
+from __future__ import annotations
+
 from functools import cache
 from typing import Any
 
@@ -88,9 +90,7 @@ def _fit(
         status = status + int(flag) * xp.astype(found, ops.integer)
     # Any NaN or infinity in the data reaches these sums.
     size = factor.norms[-1] ** 2
-    sound = xp.isfinite(xp.sum(factor.centre) + factor.rss + size) & (
-        (size > ops.tiny) | (factor.norms[-1] == 0)
-    )
+    sound = xp.isfinite(factor.rss + size) & ((size > ops.tiny) | (factor.norms[-1] == 0))
 
     def diagnose() -> Array:
         finite = xp.all(xp.isfinite(data))
@@ -109,7 +109,7 @@ def _fit(
 def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
     """Where nothing can be raised, refused input must give NaN."""
     nan = ops.xp.where(status == 0, ops.full((), 0.0), ops.xp.nan)
-    names = ("transform", "centred", "residuals", "rss")
+    names = ("transform", "residuals", "rss")
     return factor._replace(**{name: getattr(factor, name) + nan for name in names})
 
 

@@ -85,6 +85,6 @@ def predict_rows(
     column = ops.full((design.shape[0], 1), 1.0)
     level = factor.centre[-1]  # As the response, it cancels exactly.
     rows = xp.concat([column] * intercept + [design, level * column], axis=1)
-    basis, inside = project(ops, factor, rows)
+    basis, inside = project(ops, factor, rows, intercept=intercept)
     spread = xp.vecdot(basis[:, :-1], basis[:, :-1])
     return xp.where(inside, level - basis[:, -1], xp.nan), xp.where(inside, spread, xp.nan)

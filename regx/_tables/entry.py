@@ -1,7 +1,6 @@
 """`regx.fit`: sorts out what kind of input has arrived."""
 
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from regx._backend.options import choose
 from regx._model.fit import Fit
 from regx._model.fitting import fit_arrays
 
-_EXAMPLES = Path(__file__).parent.parent / "examples"
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 def fit(
@@ -58,13 +58,17 @@ def fit(
     return fit_arrays(**given, backend=backend, dtype=dtype)
 
 
-def example(name: str = "hospital") -> Path:
+def example(name: str = "hospital") -> "Path":
     """The path of a data set that ships with regx.
 
     "hospital" is the monthly labour hours y of 17 US naval hospitals, with five measures of
     their workload, from Myers, Classical and Modern Regression with Applications (1990).
     """
-    return _EXAMPLES / f"{choose('example', name, ('hospital',))}.csv"
+    from pathlib import Path
+
+    return (
+        Path(__file__).parent.parent / "examples" / f"{choose('example', name, ('hospital',))}.csv"
+    )
 
 
 def _is_labelled(value: Any) -> bool:

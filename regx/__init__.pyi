@@ -1,0 +1,36 @@
+from ._backend import backends
+from ._backend.choice import BackendError
+from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence
+from ._diagnostics.unusual import Unusual, unusual
+from ._model.fit import Fit
+from ._model.prediction import Interval
+from ._model.result import Status
+from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
+from ._resampling.splits import Splits
+from ._tables import example, fit
+from ._validation.validate import Validation, validate
+
+__version__: str
+
+__all__ = [
+    "BackendError",
+    "Bootstrap",
+    "EvaluationSet",
+    "Fit",
+    "Influence",
+    "Interval",
+    "KFold",
+    "LeaveOneOut",
+    "Splits",
+    "Status",
+    "Unusual",
+    "Validation",
+    "backends",
+    "dfbetas",
+    "example",
+    "fit",
+    "hat_matrix",
+    "influence",
+    "unusual",
+    "validate",
+]
