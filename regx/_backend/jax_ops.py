@@ -34,7 +34,7 @@ class JaxOps(Ops):
         self.doubts = doubts
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
-            self.block_cells, self.batch_cells = 1 << 26, 1 << 28
+            self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
         if isinstance(value, np.ndarray):
@@ -106,6 +106,9 @@ class JaxOps(Ops):
             return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
         self.doubts.append(needed)
         return usual()
+
+    def decided(self, flag: Array) -> Array:
+        return flag
 
     def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
         return lax.fori_loop(0, times, step, state)  # type: ignore[no-any-return]

@@ -126,12 +126,17 @@ class Ops:
         """`careful()` if `needed`, else `usual()`. The careful route must be right for any data."""
         return careful() if bool(needed) else usual()
 
+    def decided(self, flag: Array) -> Array:
+        """A condition for `rarely`, read from the device now rather than at each use."""
+        return bool(flag)
+
     def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
         for index in range(times):
             state = step(index, state)
         return state
 
     def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
+        """Step at most `most` times. Further steps must leave a state that is `done` alone."""
         for _ in range(most):
             state = step(state)
             if bool(done(state)):

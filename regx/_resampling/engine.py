@@ -42,7 +42,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
         if (expected + 1) * (4 * width + ops.flops_per_pass) < width**2:
             # They cannot notice lost rank. With no leverage above the limit, any direction is
             # spread over so many rows that the chance of holding them all out is below e⁻⁴⁰.
-            steps, limit = math.ceil(2 * expected) + 4, -math.log(held) / 40
+            steps, limit = math.ceil(1.25 * expected) + 2, -math.log(held) / 40
     keep_pairs = not (by_folds or steps) and pair_bytes < space // 2 and plan.total > width
 
     each = item * (5 * rows + 4 * width**2)
@@ -72,7 +72,7 @@ class Engine:
         if method.steps:
             basis = factor.basis[:, :-1]
             leverage = weigh(ops.xp.vecdot(basis, basis), factor.weights)
-            self.uneven = ops.xp.max(leverage) > method.leverage_limit
+            self.uneven = ops.decided(ops.xp.max(leverage) > method.leverage_limit)
 
     def solve(self, counts: Array) -> reweight.Correction:
         """The fast route, for a batch of counts."""

@@ -1,0 +1,54 @@
+"""The test matrix. A test that takes `xp` runs on every lane, in float64 and float32."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+from tests import lanes
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="use only cupy and jax, on a GPU, or fail")
+
+
+def pytest_configure(config):
+    if config.getoption("--gpu") and (problem := lanes.missing_gpu()):
+        raise pytest.UsageError(problem)
+
+
+def pytest_generate_tests(metafunc):
+    names = lanes.ON_GPU if metafunc.config.getoption("--gpu") else lanes.NAMES
+    for fixture, widths in (("xp", (64, 32)), ("xp64", (64,)), ("xp32", (32,))):
+        if fixture in metafunc.fixturenames:
+            cases = [(name, bits) for name in names for bits in widths]
+            ids = [f"{name}-f{bits}" for name, bits in cases]
+            metafunc.parametrize(fixture, cases, ids=ids, indirect=True)
+
+
+def _lane(request):
+    with lanes.opened(*request.param) as lane:
+        yield lane
+
+
+xp = pytest.fixture(_lane, name="xp")
+xp64 = pytest.fixture(_lane, name="xp64")
+xp32 = pytest.fixture(_lane, name="xp32")
+
+
+@pytest.fixture
+def jax():
+    """jax, with float64 on."""
+    module = pytest.importorskip("jax")
+    with lanes.x64(True):
+        yield module
+
+
+@pytest.fixture
+def reference():
+    """The folder of other people's data sets, which the project does not ship."""
+    if "REGX_REFERENCE_DATA" not in os.environ:
+        pytest.skip("REGX_REFERENCE_DATA is not set")
+    return Path(os.environ["REGX_REFERENCE_DATA"])
