@@ -1,28 +1,63 @@
-"""The cupy adapter."""
+"""The cupy adapter. It avoids the calls that wait for the host, upload or loop over a batch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import cupy
 import cupyx
 import numpy as np
+from array_api_compat import cupy as compat
+from cupy import cublas
 
-from regx._backend.ops import Array, Ops
+from regx._backend import cupy_kernels as kernels
+from regx._backend.ops import Array, Ops, T
+
+# `kth_smallest` settles this many bits in a pass.
+_DIGIT_BITS = 11
+# `cross` adds up no fewer rows than this in one product.
+_PIECE_ROWS = 1 << 10
+# A few large systems are solved faster one by one, each on the whole card.
+_FEW_SYSTEMS = 16
+
+
+class _Namespace:
+    """array-api-compat's cupy, whose `vecdot` is three copies and a 1 × k product for each row."""
+
+    @staticmethod
+    def vecdot(a: Array, b: Array) -> Array:
+        # The kernel gives each result one block of threads: too few for a lone long vector.
+        return a @ b if a.ndim == b.ndim == 1 else kernels.dot(a, b, axis=-1)
+
+    def __getattr__(self, name: str) -> Any:
+        return self.__dict__.setdefault(name, getattr(compat, name))
 
 
 class CupyOps(Ops):
     block_cells = 1 << 26
     chain_cells = 1 << 40
     batch_cells = 1 << 28
+    flops_per_pass = 700
+    qr_rows = 1 << 18  # A stack of QRs is a loop.
 
     def __init__(self, device: int, bits: int) -> None:
-        from array_api_compat import cupy as xp
-
-        super().__init__("cupy", xp, cupy.cuda.Device(device), bits)
+        super().__init__("cupy", _Namespace(), cupy.cuda.Device(device), bits)
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
-        return cupy.asarray(value, dtype=self.dtype if dtype is None else dtype)
+        with self.device:
+            return cupy.asarray(value, dtype=self.dtype if dtype is None else dtype)
+
+    # array-api-compat ignores `device=` and uses the current one.
+
+    def full(self, shape: int | tuple[int, ...], value: Any, dtype: Any = None) -> Array:
+        with self.device:
+            return super().full(shape, value, dtype)
+
+    def arange(self, stop: int, dtype: Any = None) -> Array:
+        with self.device:
+            return super().arange(stop, dtype)
 
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(cupy.asnumpy(array))
@@ -31,23 +66,126 @@ class CupyOps(Ops):
         return int(self.device.mem_info[1])
 
     def workspace(self, data_bytes: int) -> int:
-        return int(self.device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()) // 2
+        pool = cupy.get_default_memory_pool()
+        with self.device:
+            growth = min(
+                self.device.mem_info[0], (pool.get_limit() or math.inf) - pool.total_bytes()
+            )
+            return int(growth + pool.free_bytes()) // 2
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        with cupy.cuda.Device(self.device.id), cupyx.errstate(linalg="ignore"):
+        # Unless errors are ignored, cupy reads the status of every factorisation.
+        with self.device, cupyx.errstate(linalg="ignore"), ExitStack() as stack:
+            if self.bits == 32 and os.environ.get("CUPY_TF32", "0") != "0":
+                # TF32 keeps three digits, and cupy has no public switch but that variable.
+                from cupy._core import _routines_linalg as products
+
+                before = products.get_compute_type(self.dtype)
+                stack.callback(products.set_compute_type, self.dtype, before)
+                products.set_compute_type(self.dtype, products.COMPUTE_TYPE_DEFAULT)
             yield
+
+    def fused(self, chain: Callable[..., Array], *arrays: Array, **static: Any) -> Array:
+        if any(array.dtype != self.word for array in arrays):
+            return chain(*arrays, **static)
+        return kernels.fuse(chain, len(arrays), **static)(*arrays)
+
+    def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
+        return self.repeat(most, lambda _, state: step(state), state)  # Asking would stall.
 
     def put(self, array: Array, rows: Array, values: Array) -> Array:
         array[rows] = values
         return array
 
-    def cholesky(self, matrix: Array) -> Array:
-        # cupy ignores cuSOLVER's status, so a failure can look like a factor.
-        lower = cupy.linalg.cholesky(matrix)
-        scale = cupy.sqrt(cupy.diagonal(matrix))
-        allowed = (8 + 4 * matrix.shape[0]) * self.eps * scale[:, None] * scale
-        return cupy.where(cupy.all(cupy.abs(lower @ lower.T - matrix) <= allowed), lower, np.nan)
+    def count(self, indices: Array, length: int) -> Array:
+        """Indices of `length` or more are left out."""
+        rows = indices.shape[0]
+        counts = cupy.zeros((rows, length), dtype=cupy.int32)
+        kernels.count(indices, self.arange(rows)[:, None] * length, length, counts)
+        return counts
+
+    def kth_smallest(self, words: Array, k: int) -> Array:
+        """Digit by digit, from histograms: for a large k, `cupy.partition` sorts."""
+        if words.shape[1] < 2 << _DIGIT_BITS:
+            return super().kth_smallest(words, k)
+        found, rank = self.full((words.shape[0], 1), 0, self.word), k
+        for shift in reversed(range(0, 32, _DIGIT_BITS)):
+            counts = self.count(self.fused(_digit, words, found, shift=shift), 1 << _DIGIT_BITS)
+            passed = cupy.cumsum(counts, axis=1) <= rank
+            rank = rank - cupy.sum(counts * passed, axis=1, keepdims=True)
+            found += cupy.sum(passed, axis=1, dtype=self.word, keepdims=True) << shift
+        return found
+
+    def sort_words(self, words: Array) -> Array:
+        # cupy merge-sorts rows, a few at a time. One flat array gets a radix sort.
+        keys = (self.arange(words.shape[0], cupy.uint64)[:, None] << 32 | words).ravel()
+        keys.sort()
+        return keys.astype(self.word).reshape(words.shape)
+
+    def unpermute(self, values: Array, order: Array, length: int) -> Array:
+        result = cupy.empty((values.shape[0], length + 1), dtype=values.dtype)
+        result[self.arange(values.shape[0])[:, None], order] = values
+        return result[:, :length]
+
+    def cross(self, a: Array, b: Array) -> Array:
+        """In pieces: one product would leave most of the card idle, and float32 would drift."""
+        *batch, rows, left = a.shape
+        cells = max(left * b.shape[-1], 1)
+        pieces = min(rows // _PIECE_ROWS, self.block_cells // (cells * max(math.prod(batch), 1)))
+        # A stacked product copies its transposed operand, which a wide result does not repay.
+        if pieces < 2 or (self.bits == 64 and cells > 1 << 14):
+            return a.mT @ b
+        size = rows // pieces
+        whole = size * pieces
+        first, second = (
+            x[..., :whole, :].reshape(*x.shape[:-2], pieces, size, x.shape[-1]) for x in (a, b)
+        )
+        total = cupy.sum(first.mT @ second, axis=-3, dtype=cupy.float64)
+        return self.real(total + a[..., whole:, :].mT @ b[..., whole:, :])
+
+    def pairs(self, rows: Array) -> Array:
+        # Callers transpose both ends, so the table and the products are laid out transposed.
+        width, length = rows.shape
+        index, place = self.arange(width), self.arange(width * (width + 1) // 2)
+        first = cupy.sum(index * (index + 1) // 2 <= place[:, None], axis=1) - 1
+        second = place - first * (first + 1) // 2
+        starts = self.arange(length)[:, None] * width
+        return kernels.pairs(cupy.ascontiguousarray(rows.T), starts, first, second).T
 
     def triangle(self, matrix: Array) -> Array:
         return cupy.linalg.qr(matrix, mode="r")
+
+    # cupy ignores the status of a factorisation, so a failure can look like an answer.
+
+    def cholesky(self, matrix: Array) -> Array:
+        lower = cupy.linalg.cholesky(matrix)
+        scale = cupy.sqrt(cupy.diagonal(matrix))
+        allowed = (8 + 4 * matrix.shape[0]) * self.eps * scale[:, None] * scale
+        # Only the lower triangle was factored. The upper may have been rounded differently.
+        error = cupy.tril(abs(lower @ lower.T - matrix))
+        return cupy.where(cupy.all(error <= allowed), lower, np.nan)
+
+    def solve(self, matrices: Array, right: Array) -> Array:
+        *batch, size, _ = matrices.shape
+        limit = cublas.get_batched_gesv_limit()  # Past this size, cupy loops in Python.
+        if math.prod(batch) > _FEW_SYSTEMS:
+            cublas.set_batched_gesv_limit(max(limit, size))
+        try:
+            solution = cupy.linalg.solve(matrices, right)
+        finally:
+            cublas.set_batched_gesv_limit(limit)
+        norm = _largest(cupy.sum(abs(matrices), axis=-1, keepdims=True))
+        allowed = (64 + 8 * size) * self.eps * norm * _largest(solution) + self.tiny
+        sound = (_largest(matrices @ solution - right) <= allowed) & cupy.isfinite(solution)
+        return cupy.where(cupy.all(sound, axis=(-2, -1), keepdims=True), solution, np.nan)
+
+
+def _digit(word: Array, found: Array, *, shift: int) -> Array:
+    """The next digit of a word that begins with `found`. Any other word gives too large a one."""
+    return (word - found) >> shift
+
+
+def _largest(matrices: Array) -> Array:
+    """The largest magnitude in each column."""
+    return cupy.max(abs(matrices), axis=-2, keepdims=True)
