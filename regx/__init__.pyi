@@ -8,12 +8,14 @@ from ._model.result import Status
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
 from ._resampling.splits import Splits
 from ._tables import example, fit
+from ._validation.resample import Batch, resample
 from ._validation.validate import Validation, validate
 
 __version__: str
 
 __all__ = [
     "BackendError",
+    "Batch",
     "Bootstrap",
     "EvaluationSet",
     "Fit",
@@ -31,6 +33,7 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "resample",
     "unusual",
     "validate",
 ]

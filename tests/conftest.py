@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+# Test processes share the cores, and contended BLAS threads are a hundred times slower.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 from tests import lanes
@@ -17,6 +19,13 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--gpu") and (problem := lanes.missing_gpu()):
         raise pytest.UsageError(problem)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--gpu"):
+        items[:] = [
+            item for item in items if {"xp", "xp64", "xp32", "jax"} & set(item.fixturenames)
+        ]
 
 
 def pytest_generate_tests(metafunc):

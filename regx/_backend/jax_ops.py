@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -275,7 +275,7 @@ class JaxOps(Ops):
         )
 
 
-@cache
+@lru_cache(maxsize=256)
 def _compiled(
     kernel: Callable[..., Any], bits: int, hopeful: bool, options: tuple[tuple[str, Any], ...]
 ) -> Callable[..., Any]:

@@ -245,7 +245,13 @@ class Ops:
 
     def cross(self, a: Array, b: Array) -> Array:
         """aᵀb, where the rows are many and the columns few."""
-        return a.mT @ b
+        rows, chunk = a.shape[0], max(1024, 8 * a.shape[-1])
+        if self.bits == 64 or a.ndim > 2 or a.shape != b.shape or rows <= 2 * chunk:
+            return a.mT @ b
+        # A float32 Gram matrix loses digits in one long sum, so add up many short ones.
+        xp, whole = self.xp, (rows - 1) // chunk * chunk
+        left, right = (xp.reshape(m[:whole, :], (-1, chunk, m.shape[1])) for m in (a, b))
+        return xp.sum(left.mT @ right, axis=0) + a[whole:, :].T @ b[whole:, :]
 
     def pairs(self, rows: Array) -> Array:
         """Row i times row j, for i = 0, 1, … and j = 0 … i."""

@@ -36,8 +36,9 @@ class Record:
 
     def __post_init__(self) -> None:
         register_pytrees()
-        for value in self.__dict__.values():
-            _seal(value)
+        for name, value in self.__dict__.items():
+            if type(value) is np.ndarray:
+                self.__dict__[name] = _seal(value)
 
     @property
     def ops(self) -> Ops:
@@ -79,7 +80,7 @@ class derived(Generic[T]):
             else:
                 value = self.compute(record)
         if not ops.is_traced():
-            record.__dict__[self.name] = _map(_seal, value)
+            value = record.__dict__[self.name] = _map(_seal, value)
         return value
 
 
@@ -104,8 +105,10 @@ def register_pytrees() -> None:
 
 
 def _seal(value: Any) -> Any:
+    """A numpy array that cannot be changed, or a plain numpy scalar."""
     if isinstance(value, np.ndarray):
         value.setflags(write=False)
+        return value if value.ndim else value[()]
     return value
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from regx._backend import Ops
+
 _PATIENCE = 1.0  # seconds
 
 
@@ -37,14 +39,14 @@ def _tick(done: Any) -> None:
 
 @contextmanager
 def progress_bar(
-    label: str, total: int, show: bool | None
+    label: str, total: int, ops: Ops, show: bool | None
 ) -> Iterator[Callable[[int], None] | None]:
     """Yields a function to call with the count so far, or None if nothing is to be shown.
 
     By default a bar is shown on a terminal or in a notebook, after a second.
     """
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if show is None else show):
+    if ops.is_traced() or not (watched if show is None else show):
         yield None
         return
     bar = _Bar(label, total, _PATIENCE if show is None else 0.0)

@@ -18,11 +18,16 @@ class Method(NamedTuple):
 
     batch: int  # resamples at a time
     careful_batch: int
-    by_folds: bool  # work from each fold's own rows
+    stride: int  # resamples that are made together: a partition's folds, or 1
     keep_pairs: bool  # form the rows' pairwise products once
     steps: int  # conjugate gradient steps to allow, or 0 to form Gram matrices
     leverage_limit: float  # the most that conjugate gradients allow
     intercept: bool
+
+    @property
+    def by_folds(self) -> bool:
+        """Whether each fold is worked from its own rows, rather than from counts."""
+        return self.stride > 1
 
 
 def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
@@ -35,6 +40,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
     # Uneven groups pad their folds so much that whole vectors of counts are smaller.
     folds = scheme.folds(plan.units) if isinstance(scheme, Partition) else 0
     by_folds = 0 < folds * plan.longest_fold <= 16 * rows + (1 << 16)
+    stride = folds if by_folds else 1
 
     steps, limit = 0, 0.0
     if scheme is not None and plan.units == rows and (held := scheme.held_share()):
@@ -49,16 +55,16 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
-        units = plan.total // folds if by_folds else plan.total
+        units = plan.total // stride
         workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (each * workers)
-        batch = max(min(wanted, room, -(-units // workers)), 1) * (folds if by_folds else 1)
+        batch = max(min(wanted, room, -(-units // workers)), 1) * stride
     else:
         batch = min(whole("batch", batch, 1), plan.total)
         needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
         within_memory(f"a batch of {batch:,} resamples", needed, ops.memory())
     careful_batch = max(min(batch, space // (8 * each)), 1)
-    return Method(batch, careful_batch, by_folds, keep_pairs, steps, limit, fit.labels.intercept)
+    return Method(batch, careful_batch, stride, keep_pairs, steps, limit, fit.labels.intercept)
 
 
 class Engine:
@@ -107,6 +113,10 @@ class Engine:
         size = max(ops.block_cells // (width * (plan.longest_fold + 3 * width)), 1)
         (residuals, *correction), _ = ops.blocks(kernel, None, held, size=size)
         return residuals, reweight.Correction(*correction)
+
+    def fold_counts(self, held: Array) -> Array:
+        rows = self.factor.data.shape[0]
+        return self.ops.real(self.ops.count(held, rows + 1)[:, :-1] == 0)
 
     def suspects(self, correction: reweight.Correction) -> Array:
         """Which resamples need `refit`."""

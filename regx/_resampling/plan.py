@@ -59,7 +59,7 @@ def counts_of(
     scheme: Scheme, n: int, seed: Any, start: int, stop: int | None, backend: str | None
 ) -> Array:
     given = {"counts": scheme.given} if isinstance(scheme, Splits) else {}
-    if is_array(seed):
+    if hasattr(seed, "dtype"):
         given["seed"] = seed
     ops = ops_for(given, backend, "float32")
     plan, draws = _bind(ops, scheme, whole("n", n, 1), seed, scheme.groups)
@@ -89,11 +89,11 @@ def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, A
 
 
 def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> Array:
-    """For a partition, the rows in each fold: (rounds, folds, longest), padded with n."""
+    """For a partition, the rows in each fold: (rounds·folds, longest), padded with n."""
     xp, scheme, count = ops.xp, plan.scheme, rounds.shape[0]
     assert isinstance(scheme, Partition)
     order = xp.astype(scheme.arrange(ops, draws.seed, rounds, plan.units), ops.integer, copy=False)
-    edges, shape = scheme.edges(ops, plan.units)[None, :], (count, -1, plan.longest_fold)
+    edges, shape = scheme.edges(ops, plan.units)[None, :], (-1, plan.longest_fold)
     if draws.unit is not None:
         sizes = ops.count(draws.unit[None, :], plan.units)
         sizes = xp.take_along_axis(xp.broadcast_to(sizes, order.shape), order, axis=1)
@@ -123,6 +123,10 @@ def status_of(ops: Ops, draws: Draws) -> Array:
     if draws.counts is not None and draws.counts.dtype != xp.bool:
         bad = ~xp.all((draws.counts >= 0) & (draws.counts - xp.round(draws.counts) == 0))
     return xp.astype(bad, ops.integer) * Status.BAD_COUNTS.value
+
+
+def counts_for(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:
+    return draw(ops, plan, draws, resamples)[0]
 
 
 def _counts(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:

@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 from regx._backend.options import listing
 
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "n/a")
+PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 100  # lines
 
@@ -52,10 +53,10 @@ def read_file(path: Path, names: Collection[str]) -> pd.DataFrame:
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=MISSING,
-                float_precision="round_trip",
                 low_memory=False,
                 # Where semicolons separate, 1.234 may be a thousand and more.
                 dtype=str if separator == ";" else None,
+                **({"float_precision": "round_trip"} if PANDAS < (3, 1) else {}),  # Later ones do.
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise ValueError(

@@ -32,7 +32,7 @@ class TableSource:
             one_row = set(self.needed) <= set(new.index) or len(self.needed) != 1
             new = new.to_frame().T if one_row else new.to_frame(self.needed[0])
         if not is_table(new):
-            if list(self.recipe.column_names[self.intercept :]) == self.needed:
+            if [*map(formulas.heading, self.recipe.column_names[self.intercept :])] == self.needed:
                 return None
             raise TypeError(
                 "this fit's terms are not plain columns, so new rows must come as a table "
@@ -154,7 +154,7 @@ def _encode(
     if y.shape[1] != 1 or formulas.levels_of(y_recipe, used):
         raise ValueError(f"the response {response[0]} must be one column of numbers")
     X, recipe = formulas.model_matrix(terms, intercept, cells)
-    names = tuple(recipe.column_names)
+    names = tuple(map(formulas.heading, recipe.column_names))
     _refuse_undefined(y, y_recipe.column_names, cells.index)
     _refuse_undefined(X, names[intercept:], cells.index)
     if all(dtype == np.float32 for dtype in cells.dtypes if dtype.kind == "f"):

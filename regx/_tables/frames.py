@@ -10,7 +10,7 @@ import pandas as pd
 
 from regx._backend.choice import is_array, to_host
 from regx._backend.options import listing, nearest
-from regx._tables.files import read_file
+from regx._tables.files import PANDAS, read_file
 
 
 def is_table(value: Any) -> bool:
@@ -22,7 +22,7 @@ def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:
     if isinstance(data, str | os.PathLike):
         return read_file(Path(data).expanduser(), names)
     if isinstance(data, pd.DataFrame):
-        table = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)  # Later ones copy on write.
+        table = data.copy(deep=PANDAS < (3, 0))  # Later ones copy on write.
     elif isinstance(data, Mapping):
         table = _from_columns(data)
     elif hasattr(data, "column_names"):

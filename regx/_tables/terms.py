@@ -18,13 +18,16 @@ from regx._backend.options import listing
 # The functions that a formula may call, besides formulaic's own.
 _FUNCTIONS = {"sqrt": np.sqrt, "log1p": np.log1p, "sin": np.sin, "cos": np.cos}
 _ONE = Term([Factor("1", eval_method="literal")])
+# formulaic would take a column headed 1 for the intercept.
+_ALIAS = {"1": "1 "}
 
 
 def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term], bool]:
     """The response's terms, the other terms, and whether there is an intercept."""
     try:
         parsed = Formula.from_spec(
-            formula, context={"__formulaic_variables_available__": list(columns)}
+            formula.replace("`1`", "`1 `"),
+            context={"__formulaic_variables_available__": [_ALIAS.get(c, c) for c in columns]},
         )
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"cannot read the formula {formula!r}: {_first_line(error)}") from None
@@ -36,9 +39,14 @@ def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term],
     return list(parsed.lhs), [term for term in parsed.rhs if term != _ONE], _ONE in parsed.rhs
 
 
+def heading(name: str) -> str:
+    """The user's name for what formulaic calls `name`."""
+    return "1" if name == _ALIAS["1"] else str(name)
+
+
 def column_terms(columns: Iterable[str]) -> list[Term]:
     """One term for each column. A heading is looked up, and never evaluated."""
-    return [Term([Factor(name, eval_method="lookup")]) for name in columns]
+    return [Term([Factor(_ALIAS.get(name, name), eval_method="lookup")]) for name in columns]
 
 
 def variables(terms: list[Term], columns: Iterable[str] = ()) -> tuple[list[str], set[str]]:
@@ -46,10 +54,10 @@ def variables(terms: list[Term], columns: Iterable[str] = ()) -> tuple[list[str]
     columns, needed, factors = set(columns), {}, set()
     for factor in (factor for term in terms for factor in term.factors):
         if factor.eval_method == Factor.EvalMethod.LOOKUP:
-            needed[factor.expr] = None
+            needed[heading(factor.expr)] = None
         elif factor.eval_method == Factor.EvalMethod.PYTHON:
-            for found in sorted(get_required_variables(factor.expr, TRANSFORMS)):
-                name = str(found) if found in columns else str(found.root)
+            for found in sorted(get_required_variables(factor.expr, {"Q": TRANSFORMS["Q"]})):
+                name = heading(found) if heading(found) in columns else str(found.root)
                 known = name in TRANSFORMS or name in _FUNCTIONS or hasattr(builtins, name)
                 called = any(role.value == "callable" for role in found.roles) and name == found
                 if not called and (name in columns or not known):
@@ -81,7 +89,7 @@ def _materialise(
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
             matrix = recipe.get_model_matrix(
-                table.reset_index(drop=True), context=_FUNCTIONS, **options
+                table.reset_index(drop=True).rename(columns=_ALIAS), context=_FUNCTIONS, **options
             )
     except (FormulaicError, DataMismatchWarning) as error:
         raise ValueError(_first_line(error)) from error
@@ -94,7 +102,7 @@ def levels_of(recipe: Any, columns: Iterable[str]) -> dict[str, list[Any]]:
     for factor in recipe.factors:
         categories = recipe.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
         for name in variables([Term([factor])], columns)[0] if categories is not None else ():
-            if factor.expr == name or factor.expr.replace("`", "").startswith(
+            if heading(factor.expr) == name or factor.expr.replace("`", "").startswith(
                 (f"C({name})", f"C({name},")
             ):
                 levels[name] = list(categories)

@@ -8,7 +8,7 @@ from regx._linalg.deletion import delete_rows
 from regx._linalg.factor import Factor
 from regx._resampling.engine import Engine, Method, gather
 from regx._resampling.plan import Draws, Plan, draw, held_out
-from regx._resampling.schemes import LeaveOneOut, Partition
+from regx._resampling.schemes import LeaveOneOut
 
 
 class Tally(NamedTuple):
@@ -76,17 +76,16 @@ def _each_fold(
     engine: Engine, weights: Array, copies: Array, draws: Draws, plan: Plan, tick: Tick | None
 ) -> Tally:
     ops, xp, method = engine.ops, engine.ops.xp, engine.method
-    assert isinstance(plan.scheme, Partition)
-    folds = plan.scheme.folds(plan.units)
+    folds = method.stride
 
     def kernel(live: Array | None, rounds: Array) -> tuple[Arrays, Arrays]:
         count = rounds.shape[0]
-        held = xp.reshape(held_out(ops, plan, draws, rounds), (count * folds, -1))
+        held = held_out(ops, plan, draws, rounds)
         residuals, correction = engine.solve_folds(plan, held)
 
         def carefully(members: Array) -> Arrays:
             rows = xp.take(held, members, axis=0)
-            refits = engine.refit(ops.real(ops.count(rows, plan.rows + 1)[:, :-1] == 0))
+            refits = engine.refit(engine.fold_counts(rows))
             rows = xp.where(rows < plan.rows, rows, 0)
             return tuple(xp.take_along_axis(array, rows, axis=1) for array in refits[1:])
 

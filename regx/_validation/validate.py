@@ -8,7 +8,7 @@ from regx._backend import Array, Ops, ops_of
 from regx._backend.ops import Tick
 from regx._backend.options import within_memory
 from regx._backend.record import static
-from regx._display import Description, Table, progress_bar
+from regx._display import Description, Table, progress_bar, to_frame
 from regx._linalg.factor import Factor
 from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
@@ -16,7 +16,7 @@ from regx._model.result import Result
 from regx._model.statistics import Summary, copies_of, ratio, root
 from regx._resampling.engine import Method, choose_method
 from regx._resampling.plan import Draws, Plan, plan_for, status_of
-from regx._resampling.schemes import Bootstrap, Partition
+from regx._resampling.schemes import Bootstrap
 from regx._validation.scoring import Tally, tally
 
 
@@ -57,8 +57,6 @@ class Validation(Result):
 
     def to_frame(self) -> Any:
         """Each row's mean squared error and mean prediction while held out."""
-        from regx._display import to_frame
-
         host = self._single()
         columns = {name: getattr(host, name) for name in ("mse_by_row", "predicted_by_row")}
         return to_frame(Table("row", self.labels.of_rows(len(host.mse_by_row)), columns))
@@ -125,10 +123,7 @@ def validate(
     plan, draws = plan_for(model, scheme, seed, groups)
     within_memory(f"{plan.total:,} resamples", 96 * plan.total, ops.memory())
     method = choose_method(model, plan, batch)
-    steps = plan.total
-    if method.by_folds and isinstance(plan.scheme, Partition):
-        steps //= plan.scheme.folds(plan.units)
-    with progress_bar("Resampling", steps, False if ops.is_traced() else progress) as tick:
+    with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
         parts = model.status, model.factor, model.counts, model.summary, draws
         values = ops.run(_validate, *parts, plan=plan, method=method, tick=tick)
     grouped = f" on {plan.units:,} groups" if draws.unit is not None else ""

@@ -1,0 +1,114 @@
+"""`resample`: each resample's coefficients, or the user's own statistic of its fit."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from regx._backend import Array, Ops
+from regx._backend.ops import Arrays, Tick
+from regx._backend.options import within_memory
+from regx._display import progress_bar
+from regx._linalg.factor import Factor
+from regx._linalg.reweight import Correction
+from regx._model.fit import Fit, require_fit
+from regx._resampling.engine import Engine, Method, choose_method
+from regx._resampling.plan import Draws, Plan, counts_for, draw, held_out, plan_for, status_of
+
+
+class Batch:
+    """Some resamples' fits, one row each, on the fit's device."""
+
+    def __init__(self, coef: Array, rss: Array, draw_counts: Callable[[], Array]) -> None:
+        #: (resamples, coefficients); NaN where a column is aliased on the training rows.
+        self.coef = coef
+        #: (resamples,) on the training rows.
+        self.rss = rss
+        self._draw_counts = draw_counts
+
+    @cached_property
+    def counts(self) -> Array:
+        """(resamples, n): how often each row is in the training set, as floats."""
+        return self._draw_counts()
+
+
+def resample(
+    model: Fit,
+    scheme: Any,
+    statistic: Callable[[Batch], Array] | None = None,
+    *,
+    seed: Any = 0,
+    groups: Any = None,
+    batch: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """Refit on each resample, and give its coefficients: (resamples, coefficients).
+
+    With `statistic`, give `statistic(batch)` instead. It gets the `coef`, `rss` and `counts` of
+    many resamples at once, and returns an array with one row for each. The other arguments, and
+    the resamples, are those of `validate`.
+
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
+    array([0.95, 0.88, 1.  ])
+    """
+    ops = require_fit(model).ops
+    if statistic is not None and not callable(statistic):
+        raise TypeError(f"statistic is {statistic!r}; it must be a function of a batch")
+    plan, draws = plan_for(model, scheme, seed, groups)
+    needed = 16 * plan.total * (len(model.names) + 4)
+    within_memory(f"{plan.total:,} resamples", needed, ops.memory())
+    method = choose_method(model, plan, batch)
+    with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
+        coef, rss = ops.run(_refit, model.factor, draws, plan=plan, method=method, tick=tick)
+    if statistic is None:
+        return coef
+
+    def apply(_: Array | None, members: Array, coef: Array, rss: Array) -> tuple[Arrays, Arrays]:
+        value = statistic(Batch(coef, rss, lambda: ops.run(counts_for, draws, members, plan=plan)))
+        if tuple(getattr(value, "shape", ()))[:1] != members.shape:
+            got = f"shape {tuple(value.shape)}" if hasattr(value, "shape") else type(value).__name__
+            raise ValueError(
+                f"statistic gave {got} for a batch of {members.shape[0]} resamples; it must give "
+                "an array with one row for each, such as batch.coef[:, 1]"
+            )
+        return (value,), ()
+
+    size = max(method.batch // method.stride, 1)
+    with ops.scope():
+        parts = ops.arange(plan.total), coef, rss
+        if ops.is_traced():
+            return ops.blocks(apply, None, *parts, size=size)[0][0]
+        # In order and on this thread, and never from a cache: the function is the user's own.
+        cuts = (slice(at, min(at + size, plan.total)) for at in range(0, plan.total, size))
+        return ops.xp.concat([apply(None, *(a[cut, ...] for a in parts))[0][0] for cut in cuts])
+
+
+def _refit(
+    ops: Ops, factor: Factor, draws: Draws, *, plan: Plan, method: Method, tick: Tick | None
+) -> Arrays:
+    xp, engine = ops.xp, Engine(ops, factor, method)
+
+    def finish(correction: Correction, counts_of: Callable[[Array], Array]) -> Arrays:
+        def carefully(members: Array) -> Arrays:
+            counts = counts_of(members)
+            refits = engine.refit(counts, want_coef=True)
+            return refits.coef, xp.vecdot(engine.weights(counts), refits.residuals**2)
+
+        coef = xp.where(factor.span.aliased, xp.nan, -correction.direction @ factor.transform[:-1, :].T)
+        rss = xp.where(factor.rss > 0, correction.rss, factor.rss)
+        return ops.redo(engine.suspects(correction), carefully, (coef, rss), size=method.careful_batch)
+
+    def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
+        if method.by_folds:
+            held = held_out(ops, plan, draws, members)
+            _, correction = engine.solve_folds(plan, held)
+            found = finish(correction, lambda some: engine.fold_counts(xp.take(held, some, axis=0)))
+        else:
+            counts, _ = draw(ops, plan, draws, members)
+            found = finish(engine.solve(counts), lambda some: xp.take(counts, some, axis=0))
+        return tuple(xp.reshape(a, (members.shape[0], -1)) for a in found), ()
+
+    members, size = ops.arange(plan.total // method.stride), max(method.batch // method.stride, 1)
+    (coef, rss), _ = ops.blocks(kernel, None, members, size=size, tick=tick)
+    refused = xp.where(status_of(ops, draws) == 0, ops.full((), 0.0), xp.nan)
+    return xp.reshape(coef, (plan.total, -1)) + refused, xp.reshape(rss, (-1,)) + refused
