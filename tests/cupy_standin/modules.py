@@ -119,7 +119,7 @@ _module(
     lstsq=None,  # array-api-compat imports it.
 )
 _module("cupy.fft")
-_module("cupy.random", randint=lift(np.random.default_rng(0).integers, "size dtype"))
+_module("cupy.random", random=lift(np.random.default_rng(0).random))
 _module(
     "cupy.cublas",
     get_batched_gesv_limit=lambda: _settings["gesv_limit"],
