@@ -67,7 +67,15 @@ def machine():
         names = [line for line in info.read_text().splitlines() if line.startswith("model name")]
         processor = names[0].partition(": ")[2] if names else processor
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
-    wanted = "numpy jax cupy-cuda12x cupy-cuda13x statsmodels scikit-learn cvmatrix".split()
+    wanted = [
+        "numpy",
+        "jax",
+        "cupy-cuda12x",
+        "cupy-cuda13x",
+        "statsmodels",
+        "scikit-learn",
+        "cvmatrix",
+    ]
     versions = ", ".join(f"{name} {installed[name]}" for name in wanted if name in installed)
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
 

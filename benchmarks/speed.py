@@ -16,13 +16,25 @@ PEERS = {
     "scikit-learn": (peers.scikit_learn, "sklearn"),
 }
 RESAMPLING = [
-    ("10-fold, 10 repeats", 100_000, 50, regx.KFold(10, repeats=10), {"cvmatrix": 2, "scikit-learn": 50}),
+    (
+        "10-fold, 10 repeats",
+        100_000,
+        50,
+        regx.KFold(10, repeats=10),
+        {"cvmatrix": 2, "scikit-learn": 50},
+    ),
     ("10-fold, 100 repeats", 500, 10, regx.KFold(10, repeats=100), {"cvmatrix": 2.5}),
-    ("RES, 30%, 2,000 repeats", 10_000, 20, regx.EvaluationSet(0.3, repeats=2000), {"hand loop": 2}),
+    (
+        "RES, 30%, 2,000 repeats",
+        10_000,
+        20,
+        regx.EvaluationSet(0.3, repeats=2000),
+        {"hand loop": 2},
+    ),
     ("bootstrap, 10,000", 442, 10, regx.Bootstrap(10_000), {"hand loop": 3, "scikit-learn": 50}),
     ("bootstrap, 2,000", 10_000, 20, regx.Bootstrap(2000), {"hand loop": 2, "scikit-learn": 20}),
     ("bootstrap, 256", 20_000, 100, regx.Bootstrap(256), {"hand loop": 4}),
-]  # fmt: skip
+]
 
 
 def run(only):

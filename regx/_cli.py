@@ -132,10 +132,10 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (CycloptsError, ValueError, TypeError, OSError, regx.BackendError) as error:
-        message = (
-            f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else error
-        )  # type: ignore[union-attr]
-        print(f"regx: {plain(' '.join(str(message).split()))}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"regx: {plain(' '.join(message.split()))}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -21,7 +21,13 @@ def pytest_configure(config):
         raise pytest.UsageError(problem)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:  # One process takes a file's tests of one float type, and compiles once.
+        lanes_used = getattr(item, "callspec", None) and item.callspec.params
+        bits = (lanes_used or {}).get("xp", (None, 64))[1]
+        if config.pluginmanager.hasplugin("xdist"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}{bits}"))
     if config.getoption("--gpu"):
         items[:] = [
             item for item in items if {"xp", "xp64", "xp32", "jax"} & set(item.fixturenames)

@@ -14,7 +14,8 @@ from regx._backend.options import choose
 _NUMPY = {32: NumpyOps(32), 64: NumpyOps(64)}
 _INSTALL = {
     "jax": 'install regx with its "jax" extra, or run: pip install jax',
-    "cupy": 'install regx with its "cuda12" or "cuda13" extra, or run: pip install cupy-cuda13x '
+    "cupy": 'install regx with its "cuda12" or "cuda13" extra, or run: '
+    'pip install "cupy-cuda13x[ctk]" '
     "(cupy-cuda12x for CUDA 12)",
 }
 
@@ -110,6 +111,10 @@ def _obstacle(name: str) -> str | None:
                 f"cupy finds no GPU ({cause}): install an NVIDIA driver that matches cupy's "
                 'CUDA version, or use backend "auto" to fall back to the CPU'
             )
+        try:
+            __import__("cupy.cublas")  # cupy's wheel alone has none of CUDA's libraries.
+        except ImportError as error:
+            return f"cupy finds no cuBLAS ({error}): {_INSTALL[name]}"
     return None
 
 

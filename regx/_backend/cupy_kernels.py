@@ -5,9 +5,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 import cupy
-import numpy as np
-
-from regx._backend.ops import Array
 
 # cupy.bincount waits for the host, and cupy.add.at needs a flat copy of the indices.
 count = cupy.ElementwiseKernel(
@@ -26,55 +23,56 @@ dot = cupy.ReductionKernel("T x, T y", "T total", "x * y", "a + b", "total = a",
 
 
 @lru_cache(maxsize=256)
-def fuse(chain: Callable[..., Array], inputs: int, **static: Any) -> Callable[..., Array]:
-    """One kernel for a chain of operators on uint32 arrays, written by running the chain.
+def fuse(chain: Callable[..., Any], inputs: int, dtype: Any, **static: Any) -> Callable[..., Any]:
+    """One kernel for a chain of operators on arrays of one type, written by running the chain.
 
     C's unsigned arithmetic wraps just as the arrays' does. Numbers are passed as arguments,
     so that a new number of rows needs no new compilation.
     """
     program = _Program()
-    result = chain(*(_Word(program, f"x{i}") for i in range(inputs)), **static)
+    results = chain(*(_Value(program, f"x{i}") for i in range(inputs)), **static)
+    results = results if isinstance(results, tuple) else (results,)
     names = [f"x{i}" for i in range(inputs)] + [f"c{i}" for i in range(len(program.numbers))]
     kernel = _kernel(
-        ", ".join(f"uint32 {name}" for name in names),
-        "; ".join([*program.lines, f"result = {result.name}"]),
-        f"regx{chain.__name__}",
+        ", ".join(f"T {name}" for name in names),
+        ", ".join(f"T out{i}" for i in range(len(results))),
+        "; ".join(program.lines + [f"out{i} = {value.name}" for i, value in enumerate(results)]),
+        f"regx_{chain.__name__.lstrip('_')}",
     )
-    return lambda *arrays: kernel(*arrays, *program.numbers)
+    numbers = [dtype.type(number) for number in program.numbers]
+    return lambda *arrays: kernel(*arrays, *numbers)
 
 
 @cache
-def _kernel(parameters: str, source: str, name: str) -> Any:
-    return cupy.ElementwiseKernel(parameters, "uint32 result", source, name)
+def _kernel(inputs: str, outputs: str, source: str, name: str) -> Any:
+    return cupy.ElementwiseKernel(inputs, outputs, source, name)
 
 
 class _Program:
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.numbers: list[np.uint32] = []
+        self.numbers: list[int] = []
 
-    def apply(self, left: "_Word | int", symbol: str, right: "_Word | int") -> "_Word":
+    def apply(self, left: "_Value | int", symbol: str, right: "_Value | int") -> "_Value":
         name = f"t{len(self.lines)}"
-        self.lines.append(
-            f"const unsigned {name} = {self._name(left)} {symbol} {self._name(right)}"
-        )
-        return _Word(self, name)
+        self.lines.append(f"const T {name} = {self._name(left)} {symbol} {self._name(right)}")
+        return _Value(self, name)
 
-    def _name(self, operand: "_Word | int") -> str:
-        if isinstance(operand, _Word):
+    def _name(self, operand: "_Value | int") -> str:
+        if isinstance(operand, _Value):
             return operand.name
-        self.numbers.append(np.uint32(operand))
+        self.numbers.append(operand)
         return f"c{len(self.numbers) - 1}"
 
 
-def _operator(symbol: str) -> tuple[Callable[..., "_Word"], Callable[..., "_Word"]]:
+def _operator(symbol: str) -> tuple[Callable[..., "_Value"], Callable[..., "_Value"]]:
     return (
-        lambda word, other: word.program.apply(word, symbol, other),
-        lambda word, other: word.program.apply(other, symbol, word),
+        lambda value, other: value.program.apply(value, symbol, other),
+        lambda value, other: value.program.apply(other, symbol, value),
     )
 
 
-class _Word:
+class _Value:
     """A variable of a kernel that is being written."""
 
     def __init__(self, program: _Program, name: str) -> None:

@@ -86,10 +86,8 @@ class CupyOps(Ops):
                 products.set_compute_type(self.dtype, products.COMPUTE_TYPE_DEFAULT)
             yield
 
-    def fused(self, chain: Callable[..., Array], *arrays: Array, **static: Any) -> Array:
-        if any(array.dtype != self.word for array in arrays):
-            return chain(*arrays, **static)
-        return kernels.fuse(chain, len(arrays), **static)(*arrays)
+    def fused(self, chain: Callable[..., T], *arrays: Array, **static: Any) -> T:
+        return kernels.fuse(chain, len(arrays), arrays[0].dtype, **static)(*arrays)  # type: ignore[no-any-return]
 
     def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
         return self.repeat(most, lambda _, state: step(state), state)  # Asking would stall.

@@ -114,7 +114,7 @@ class JaxOps(Ops):
         return lax.fori_loop(0, times, step, state)  # type: ignore[no-any-return]
 
     def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
-        return lax.while_loop(  # type: ignore[no-any-return]
+        return lax.while_loop(
             lambda loop: (loop[0] < most) & ~done(loop[1]),
             lambda loop: (loop[0] + 1, step(loop[1])),
             (0, state),
@@ -150,7 +150,7 @@ class JaxOps(Ops):
                 rows, sums = kernel(part, *parts)
             return rows, sums, _any(doubts)
 
-        visit = jax.jit(jax.checkpoint(visit, prevent_cse=False))  # type: ignore[attr-defined]
+        visit = jax.jit(jax.checkpoint(visit, prevent_cse=False))
 
         def step(index: Array, state: Any) -> Any:
             rows, sums, doubt = visit(index)
@@ -165,7 +165,7 @@ class JaxOps(Ops):
             )
 
         steps_at = jnp.arange(steps, dtype=jnp.int32)
-        row_shapes, sum_shapes, _ = visit.eval_shape(steps_at[0])  # type: ignore[attr-defined]
+        row_shapes, sum_shapes, _ = visit.eval_shape(steps_at[0])
         empty = (
             tuple(jnp.zeros((total, *a.shape[1:]), a.dtype) for a in row_shapes),
             tuple(jnp.zeros(a.shape, a.dtype) for a in sum_shapes),
@@ -215,7 +215,7 @@ class JaxOps(Ops):
             if steps == 1:
                 fresh = visit(members)
             else:
-                body = jax.checkpoint(visit_if_any, prevent_cse=False)  # type: ignore[attr-defined]
+                body = jax.checkpoint(visit_if_any, prevent_cse=False)
                 fresh = lax.map(body, members.reshape(steps, size))
             return tuple(
                 old.at[members].set(new.reshape(-1, *old.shape[1:]), mode="drop")

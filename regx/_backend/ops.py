@@ -116,8 +116,8 @@ class Ops:
         with self.scope():
             return self.asarray(np.asarray(values))
 
-    def fused(self, chain: Callable[..., Array], *arrays: Array, **static: Any) -> Array:
-        """`chain(*arrays, **static)`, which uses elementwise operators only, in one pass."""
+    def fused(self, chain: Callable[..., T], *arrays: Array, **static: Any) -> T:
+        """`chain(*arrays, **static)` in one pass. It uses operators only, on arrays of one type."""
         return chain(*arrays, **static)
 
     # Control flow

@@ -84,7 +84,7 @@ class Unusual(Result):
             "h": measures.leverage[rows],
             "Cook": measures.cooks_distance[rows],
             "DFFITS": measures.dffits[rows],
-            "why": [self._why(row) for row in rows],
+            "why": [self._why(row) for row in rows.tolist()],
         }
         labels = fit.labels.of_rows(len(self.outlier))[rows]  # type: ignore[call-overload]
         title = f"Unusual rows by the {self.rules} rules: {len(rows):,} of {fit.n:,}"

@@ -26,9 +26,9 @@ def product(ops: Ops, a: Array, b: Array, size: Array) -> tuple[Array, Array]:
     a_shifter = ops.constant(size) * 2.0 ** (digits - bits)
     column = a_shifter[:, None]
     b_shifter = ops.xp.max(abs(ops.constant(b)) * column, axis=0) * 2.0 ** (digits - bits) / column
-    a1, a_rest = split(a, a_shifter)
-    a2, a3 = split(a_rest, a_shifter * 2.0**-bits)
-    b1, b_rest = split(b, b_shifter)
-    b2, b3 = split(b_rest, b_shifter * 2.0**-bits)
-    high, low = _sum_and_error(a1 @ b1, a1 @ b2 + a2 @ b1)
-    return _sum_and_error(high, low + (a1 @ b3 + a2 @ b_rest + a3 @ b))
+    a1, a_rest = ops.fused(split, a, a_shifter)
+    a2, a3 = ops.fused(split, a_rest, a_shifter * 2.0**-bits)
+    b1, b_rest = ops.fused(split, b, b_shifter)
+    b2, b3 = ops.fused(split, b_rest, b_shifter * 2.0**-bits)
+    high, low = ops.fused(_sum_and_error, a1 @ b1, a1 @ b2 + a2 @ b1)
+    return ops.fused(_sum_and_error, high, low + (a1 @ b3 + a2 @ b_rest + a3 @ b))

@@ -110,7 +110,7 @@ def factorise(
     )
     residuals = basis[:, -1]
     rss = xp.sum(weigh(residuals * residuals, weights))
-    real = ops.real(xp.sqrt(rss) > limits.perfect * (start.norms @ abs(transform[:, -1])))
+    real = ops.real(~(xp.sqrt(rss) <= limits.perfect * (start.norms @ abs(transform[:, -1]))))
     return Factor(
         data, weights, total, basis, transform, centre, gram[0, :], start.span, start.norms, defect,
         residuals * real, rss * real,
@@ -126,15 +126,6 @@ def weigh(rows: Array, weights: Array | None) -> Array:
     if weights is None:
         return rows
     return rows * (weights if rows.ndim == weights.ndim else weights[..., None])
-
-
-def gram_of(ops: Ops, matrix: Array, weights: Array | None) -> Array:
-    return ops.blocks(
-        lambda w, block: ((), (ops.cross(weigh(block, w), block),)),
-        weights,
-        matrix,
-        size=block_rows(ops, matrix.shape[1]),
-    )[1][0]
 
 
 def _centre(ops: Ops, data: Array, weights: Array | None, total: Array) -> Array:
@@ -202,7 +193,7 @@ def _precise_pass(
 
     def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array, ...]]:
         basis, low = extended.product(ops, block, transform, largest)
-        head, rest = extended.split(basis, shifter)
+        head, rest = ops.fused(extended.split, basis, shifter)
         rest = rest + low
         exact = weigh(head[:, -1], w) @ head
         small = weigh(rest[:, -1], w) @ head + weigh(basis[:, -1], w) @ rest

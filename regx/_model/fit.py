@@ -9,7 +9,7 @@ from regx._backend.choice import move
 from regx._backend.options import choose, listing, share, within_memory
 from regx._backend.record import part, static
 from regx._display import Description, Table
-from regx._linalg.deletion import Deletion, delete_rows
+from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._model import statistics
 from regx._model.inputs import as_array, as_column, refuse_first

@@ -49,7 +49,7 @@ def fit_arrays(
     parts = ops.run(
         _fit, *(arrays.get(name) for name in ("X", "y", "weights", "counts")), intercept=intercept
     )
-    fit = Fit(*parts, labels=labels, source=source)  # type: ignore[misc]
+    fit = Fit(*parts, labels=labels, source=source)
     if not ops.is_traced() and int(fit.status):
         _refuse(Status(int(fit.status)), given, labels, ops)
     return fit

@@ -1,7 +1,7 @@
 """What every result has: a status, notes, and its renderings."""
 
 from enum import IntFlag
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from regx import _display
 from regx._backend import Array, Record
@@ -71,7 +71,7 @@ class Result(Record):
     def _has_values(self) -> bool:
         return getattr(self.status, "shape", None) == () and not self.ops.is_traced()
 
-    def _single(self) -> Any:
+    def _single(self) -> Self:
         if not self._has_values():
             raise ValueError("a traced or batched result cannot be shown: take one member of it")
         return self.on_host()

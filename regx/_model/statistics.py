@@ -66,7 +66,7 @@ def summarise(
     for _ in range(2):  # The second pass removes what rounding left of the mean.
         y = y - constant * xp.sum(weigh(y, factor.weights)) / factor.total
     tss = xp.sum(weigh(y * y, factor.weights)) + 0 * rss
-    tss = tss * ops.real(tss > (LIMITS[ops.bits].perfect * factor.norms[-1]) ** 2)
+    tss = xp.where(tss <= (LIMITS[ops.bits].perfect * factor.norms[-1]) ** 2, 0.0, tss)
     mss = xp.where((p == constant) | (rss > tss), 0 * tss, tss - rss)
     variance = ratio(ops, rss, n - p)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops, ops_for, stream
-from regx._backend.choice import is_array, move, to_host
+from regx._backend.choice import move, to_host
 from regx._backend.options import whole, within_memory
 from regx._model.fit import Fit
 from regx._model.result import Status
@@ -69,7 +69,8 @@ def counts_of(
     within_memory(what, 12 * (stop - start) * n, ops.memory())
     if start == stop:
         return ops.full((0, n), 0, ops.integer)
-    return ops.run(_counts, draws, ops.arange(stop - start) + start, plan=plan)
+    with ops.scope():
+        return ops.run(_counts, draws, ops.arange(stop - start) + start, plan=plan)
 
 
 def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, Array]:
@@ -200,7 +201,8 @@ def _group_labels(groups: Any, rows: int) -> Any:
 def _group_numbers(labels: Any) -> Any:
     """Number the groups in order of first appearance."""
     if labels.dtype == object:
-        missing = np.array([x is None or (x == x) is not True and (x == x) is not np.True_ for x in labels])  # fmt: skip
+        # None, NaN and pandas' NA, which has no truth value, all fail to equal themselves.
+        missing = np.array([x is None or str(x == x) != "True" for x in labels])
         labels = labels.astype(str)
     else:
         missing = labels != labels

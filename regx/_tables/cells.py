@@ -13,9 +13,8 @@ _GAP = "[ '\u2019\u00a0\u202f]"
 
 def _pattern(decimal: str, thousands: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{thousands}]|{_GAP})[0-9]{{3}})+)"
-    return rf"[-+\u2212]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?".replace(
-        "\\u2212", "\u2212"
-    )
+    digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return f"[-+\u2212]?{digits}(?:[eE][-+]?[0-9]+)?"
 
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -86,8 +85,8 @@ def _from_text(table: pd.DataFrame, name: str, is_factor: bool) -> pd.Series:
     if not numeric.all():
         first = int(np.argmin(numeric))
         raise ValueError(
-            f"column {name!r} holds numbers, but row {cells.index[first]} has {cells.iloc[first]!r}: "
-            f"mend that cell or leave it empty, or write C({name}) if the column is a factor"
+            f"column {name!r} holds numbers, but row {cells.index[first]} has "
+            f"{cells.iloc[first]!r}: mend or empty that cell, or write C({name}) for a factor"
         )
     mark = _decimal_mark(table, name, cells, matches)
     digits = cells.str.replace(f"{_GAP}|[{',' if mark == '.' else '.'}]", "", regex=True)

@@ -68,7 +68,7 @@ class TableSource:
         ]
 
     def _is_number(self, name: str) -> bool:
-        return typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f"
+        return bool(typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f")
 
 
 def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:

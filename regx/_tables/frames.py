@@ -45,8 +45,8 @@ def require_columns(table: pd.DataFrame, names: Collection[str]) -> None:
     for name in names:
         if name not in table.columns:
             raise ValueError(
-                f"there is no column {name!r} in {table.attrs.get('file', 'the table')}; its columns "
-                f"are {listing(map(repr, table.columns), 20)}{nearest(name, table.columns)}"
+                f"there is no column {name!r} in {table.attrs.get('file', 'the table')}; its "
+                f"columns are {listing(map(repr, table.columns), 20)}{nearest(name, table.columns)}"
             )
 
 

@@ -51,7 +51,7 @@ def column_terms(columns: Iterable[str]) -> list[Term]:
 
 def variables(terms: list[Term], columns: Iterable[str] = ()) -> tuple[list[str], set[str]]:
     """The columns that the terms need, and those among them that are wrapped in C()."""
-    columns, needed, factors = set(columns), {}, set()
+    columns, needed, factors = set(columns), dict[str, None](), set()
     for factor in (factor for term in terms for factor in term.factors):
         if factor.eval_method == Factor.EvalMethod.LOOKUP:
             needed[heading(factor.expr)] = None

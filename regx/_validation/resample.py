@@ -94,9 +94,13 @@ def _refit(
             refits = engine.refit(counts, want_coef=True)
             return refits.coef, xp.vecdot(engine.weights(counts), refits.residuals**2)
 
-        coef = xp.where(factor.span.aliased, xp.nan, -correction.direction @ factor.transform[:-1, :].T)
+        coef = xp.where(
+            factor.span.aliased, xp.nan, -correction.direction @ factor.transform[:-1, :].T
+        )
         rss = xp.where(factor.rss > 0, correction.rss, factor.rss)
-        return ops.redo(engine.suspects(correction), carefully, (coef, rss), size=method.careful_batch)
+        return ops.redo(
+            engine.suspects(correction), carefully, (coef, rss), size=method.careful_batch
+        )
 
     def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
         if method.by_folds:

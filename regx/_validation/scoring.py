@@ -157,15 +157,18 @@ def _each_count(
             size=engine.method.careful_batch,
         )
         mask = ops.real(scored)
-        residuals *= mask
-        total = _add_up(ops, live, residuals)
-        residuals *= residuals
-        by_row = _add_up(ops, live, mask), total, _add_up(ops, live, residuals)
-        return (residuals @ weights, mask @ copies, unscored, optimism), by_row
+        residuals, squares = ops.fused(_masked, residuals, mask)
+        by_row = tuple(_add_up(ops, live, array) for array in (mask, residuals, squares))
+        return (squares @ weights, mask @ copies, unscored, optimism), by_row
 
     size = engine.method.batch
     by_resample, by_row = ops.blocks(kernel, None, ops.arange(plan.total), size=size, tick=tick)
     return Tally(*by_resample, *by_row)
+
+
+def _masked(residuals: Array, mask: Array) -> tuple[Array, Array]:
+    residuals *= mask
+    return residuals, residuals * residuals
 
 
 def _add_up(ops: Ops, live: Array | None, rows: Array) -> Array:

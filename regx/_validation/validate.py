@@ -65,9 +65,9 @@ class Validation(Result):
         notes = list(self.labels.rows.notes) if self.labels.rows else []
         if self.n_unscored:
             notes.append(
-                f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying outside "
-                "the span of their training rows, as with a level never seen. Leaving out hard "
-                "rows flatters a model."
+                f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
+                "outside the span of their training rows, as with a level never seen. Leaving out "
+                "hard rows flatters a model."
             )
         if not self.n_scored:
             return [*notes, "No held-out row could be scored, so the errors are undefined."]

@@ -61,6 +61,7 @@ def extra_batch(fit, batch):
 def test_a_batch_uploads_nothing_and_reads_one_flag(fit):
     extra = extra_batch(fit, 16)
     assert extra["operations"] > 0
+    assert extra["regx_masked"] == 1
     assert extra["uploads"] == 0
     assert extra["reads"] <= 1
 
@@ -175,7 +176,7 @@ def test_auto_takes_a_card(cupy):
 
 def test_no_cupy_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(ImportError, match=r"cupy is not installed.*pip install cupy-cuda13x"):
+    with pytest.raises(ImportError, match=r"cupy is not installed.*cupy-cuda13x"):
         regx.fit(*problem(9, 2), backend="cupy")
     assert isinstance(regx.fit(*problem(9, 2), backend="auto").coef, np.ndarray)
 

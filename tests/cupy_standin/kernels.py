@@ -39,8 +39,11 @@ class ElementwiseKernel:
         values = dict(zip(spread, np.broadcast_arrays(*spread.values()), strict=True)) | raw
         with np.errstate(all="ignore"):
             exec(self.code, {"add_at": np.add.at}, values)
-        *_, kind, name = self.outputs[0]
-        return args[-1] if name in raw else wrap(values[name].astype(types.get(kind, kind)))
+        results = [
+            args[-1] if name in raw else wrap(values[name].astype(types.get(kind, kind)))
+            for *_, kind, name in self.outputs
+        ]
+        return tuple(results) if len(results) > 1 else results[0]
 
 
 class ReductionKernel:

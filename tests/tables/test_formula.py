@@ -122,8 +122,14 @@ def test_integer_columns_do_not_overflow():
         (lambda t: regx.fit("a + w", t), "must have one response"),
         (lambda t: regx.fit("y + a ~ w", t), "must have one response"),
         (lambda t: regx.fit("g ~ a", t), "response g must be one column of numbers"),
-        (lambda t: regx.fit("y ~ log(a)", t.assign(a=np.arange(-1, 23))), r"log\(a\) is not finite in rows 100, 101"),
-        (lambda t: regx.fit("y ~ a", t.assign(a=np.nan)), "every row has a missing cell; column 'a'"),
+        (
+            lambda t: regx.fit("y ~ log(a)", t.assign(a=np.arange(-1, 23))),
+            r"log\(a\) is not finite in rows 100, 101",
+        ),
+        (
+            lambda t: regx.fit("y ~ a", t.assign(a=np.nan)),
+            "every row has a missing cell; column 'a'",
+        ),
         (lambda t: regx.fit("y ~ a", t.iloc[:0]), "has no rows"),
         (lambda t: regx.fit("y ~ a", t.assign(a=["1.5"] * 23 + ["<0.05"])), "row 123 has '<0.05'"),
         (lambda t: regx.fit("y ~ a", t.assign(a=pd.Timestamp(0))), "column 'a' has type datetime"),
@@ -132,14 +138,20 @@ def test_integer_columns_do_not_overflow():
         (lambda t: regx.fit("y ~ a", t.to_numpy()), "must be a pandas, polars or Arrow table"),
         (lambda t: regx.fit("y ~ a", {"y": [1, 2], "a": [1]}), "y has 2, a has 1"),
         (lambda t: regx.fit(t[["a"]], t.y[::-1]), "row labels of y differ"),
-        (lambda t: regx.fit(t.a.to_numpy(), t.y, weights=t.w[::-1]), "row labels of weights differ"),
+        (
+            lambda t: regx.fit(t.a.to_numpy(), t.y, weights=t.w[::-1]),
+            "row labels of weights differ",
+        ),
         (lambda t: regx.fit("y ~ g", t).predict({"g": ["mid"]}), "column 'g' has the level 'mid'"),
-        (lambda t: regx.fit("y ~ C(k)", t.assign(k=t.index % 2)).predict({"k": [2]}), "column 'k' has the level 2"),
+        (
+            lambda t: regx.fit("y ~ C(k)", t.assign(k=t.index % 2)).predict({"k": [2]}),
+            "column 'k' has the level 2",
+        ),
         (lambda t: regx.fit("y ~ a", t).predict({"a": ["low"]}), "column 'a' must hold numbers"),
         (lambda t: regx.fit("y ~ a + w", t).predict(t[["a"]]), "no column 'w'"),
         (lambda t: regx.fit("y ~ log(a)", t).predict([1.0]), "must come as a table"),
     ],
-)  # fmt: skip
+)
 def test_bad_tables_are_refused_with_their_cause(table, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(table)
