@@ -82,6 +82,13 @@ class NumpyOps(Ops):
                 row[places] = found
         return result[:, :length]
 
+    def weighted_grams(self, rows: Array, weights: Array) -> Array:
+        if len(weights) == 1:  # A third of a resample's weights are 0.
+            used = np.flatnonzero(weights)
+            rows, weights = rows.take(used, axis=0), weights.take(used, axis=1)
+        scaled = np.sqrt(weights)[:, :, None] * rows
+        return scaled.mT @ scaled  # BLAS halves the work for a matrix times itself.
+
     def pairs(self, rows: Array) -> Array:
         rows = np.ascontiguousarray(rows)
         products = np.empty((len(rows) * (len(rows) + 1) // 2, rows.shape[1]), rows.dtype)

@@ -253,6 +253,10 @@ class Ops:
         left, right = (xp.reshape(m[:whole, :], (-1, chunk, m.shape[1])) for m in (a, b))
         return xp.sum(left.mT @ right, axis=0) + a[whole:, :].T @ b[whole:, :]
 
+    def weighted_grams(self, rows: Array, weights: Array) -> Array:
+        """rowsᵀ diag(w) rows, for each row w of `weights`, none of which is negative."""
+        return (weights[:, :, None] * rows).mT @ rows
+
     def pairs(self, rows: Array) -> Array:
         """Row i times row j, for i = 0, 1, … and j = 0 … i."""
         xp = self.xp

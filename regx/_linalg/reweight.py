@@ -11,7 +11,8 @@ from regx._backend import Array, Ops
 from regx._linalg.factor import Factor, block_rows, weigh
 from regx._linalg.limits import LIMITS
 
-# With fewer resamples than this, the rows' pairwise products cost more than they save.
+# With fewer resamples than this, or than half the columns, the rows' pairwise products cost more
+# than they save.
 _FEWEST_FOR_PAIRS = 12
 _LEAST_RSS = 1e-3
 
@@ -33,14 +34,8 @@ def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
     """[Q e]ᵀW[Q e] for each row of `weights`. `pairs` may hold `pair_products(basis)`."""
     xp = ops.xp
     batch, width = weights.shape[0], basis.shape[1]
-    if pairs is None and batch < _FEWEST_FOR_PAIRS:
-
-        def direct(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
-            scaled = weigh(w, live).T[:, :, None] * block
-            return (), (scaled.mT @ block,)
-
-        size = max(block_rows(ops, width) // batch, 256)
-        return ops.blocks(direct, None, basis, weights.T, size=size)[1][0]
+    if pairs is None and batch < max(_FEWEST_FOR_PAIRS, width // 2):
+        return _one_by_one(ops, basis, weights)
 
     def paired(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
         return (), (ops.cross(weigh(w, live), pair_products(ops, block)),)
@@ -54,6 +49,19 @@ def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
     low, high = xp.minimum(index, index[:, None]), xp.maximum(index, index[:, None])
     place = xp.reshape(high * (high + 1) // 2 + low, (-1,))
     return xp.reshape(xp.take(packed, place, axis=1), (batch, width, width))
+
+
+def _one_by_one(ops: Ops, basis: Array, weights: Array) -> Array:
+    rows, width = basis.shape
+
+    def over_rows(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
+        return (), (ops.weighted_grams(block, weigh(w, live).T),)
+
+    def over_resamples(_: Array | None, some: Array) -> tuple[tuple[Array, ...], tuple[()]]:
+        return ops.blocks(over_rows, None, basis, some.T, size=block_rows(ops, width))[1], ()
+
+    size = max(ops.block_cells // (rows * width), 1)
+    return ops.blocks(over_resamples, None, weights, size=size)[0][0]
 
 
 def probes(ops: Ops, factor: Factor) -> Array:
