@@ -55,6 +55,8 @@ def ops_of(array: Array, bits: int | None = None) -> Ops:
 
 def ops_for(arrays: dict[str, Array], backend: str | None = None, dtype: Any = None) -> Ops:
     """The primitives for a call on these named arrays. The first two decide the float type."""
+    if backend is dtype is None and all(map(_is_plain, arrays.values())):
+        return _NUMPY[64]
     foreign = {name: a for name, a in arrays.items() if library(a) != "numpy"}
     bits = _bits(list(arrays.items())[:2]) if dtype is None else _bits_named(dtype)
     if backend is not None:
@@ -92,6 +94,10 @@ def backends() -> dict[str, str]:
         card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
         found["cupy"] = f"ready: {cupy.__version__} on {card}"
     return {name: found.get(name) or str(_obstacle(name)) for name in ("numpy", "jax", "cupy")}
+
+
+def _is_plain(array: Array) -> bool:
+    return type(array) is np.ndarray and array.dtype.char == "d"
 
 
 def _obstacle(name: str) -> str | None:

@@ -77,13 +77,13 @@ class CupyOps(Ops):
     def scope(self) -> Iterator[None]:
         # Unless errors are ignored, cupy reads the status of every factorisation.
         with self.device, cupyx.errstate(linalg="ignore"), ExitStack() as stack:
-            if self.bits == 32 and os.environ.get("CUPY_TF32", "0") != "0":
+            if os.environ.get("CUPY_TF32", "0") != "0":
                 # TF32 keeps three digits, and cupy has no public switch but that variable.
                 from cupy._core import _routines_linalg as products
 
-                before = products.get_compute_type(self.dtype)
-                stack.callback(products.set_compute_type, self.dtype, before)
-                products.set_compute_type(self.dtype, products.COMPUTE_TYPE_DEFAULT)
+                before = products.get_compute_type(cupy.float32)
+                stack.callback(products.set_compute_type, cupy.float32, before)
+                products.set_compute_type(cupy.float32, products.COMPUTE_TYPE_DEFAULT)
             yield
 
     def fused(self, chain: Callable[..., T], *arrays: Array, **static: Any) -> T:

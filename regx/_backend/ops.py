@@ -4,6 +4,8 @@ A kernel is a function `kernel(ops, *arrays, **static)` written against `ops.xp`
 subclasses `Ops` and overrides only what its library does far better.
 """
 
+import math
+import operator
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -172,18 +174,19 @@ class Ops:
                 joined[i][block, ...] = part
             return sums
 
-        partial: list[Arrays] = []
-        with closing(self.ordered_map(visit, range(0, total, size))) as results:
+        # Added up in runs, so that rounding grows only with the root of the number of blocks.
+        starts = range(0, total, size)
+        run = max(math.isqrt(len(starts)), 16)
+        earlier: Arrays = ()
+        recent: Arrays = ()
+        with closing(self.ordered_map(visit, starts)) as results:
             for count, sums in enumerate(results, 1):
-                partial.append(sums)
+                recent = _add(recent, sums)
+                if count % run == 0:
+                    earlier, recent = _add(earlier, recent), ()
                 if tick:
                     tick(min(count * size, total))
-                for _ in range((count & -count).bit_length() - 1):
-                    # Added in pairs, so that rounding does not grow with the rows.
-                    partial.append(_add(partial.pop(), partial.pop()))
-        while len(partial) > 1:
-            partial.append(_add(partial.pop(), partial.pop()))
-        return tuple(joined[i] for i in range(len(joined))), partial[0]
+        return tuple(joined[i] for i in range(len(joined))), _add(earlier, recent)
 
     def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
         yield from map(function, items)
@@ -245,8 +248,10 @@ class Ops:
 
     def cross(self, a: Array, b: Array) -> Array:
         """aᵀb, where the rows are many and the columns few."""
-        rows, chunk = a.shape[0], max(1024, 8 * a.shape[-1])
-        if self.bits == 64 or a.ndim > 2 or a.shape != b.shape or rows <= 2 * chunk:
+        if self.bits == 64 or a.ndim > 2 or a.shape != b.shape:
+            return a.mT @ b
+        rows, chunk = a.shape[0], max(1024, 8 * a.shape[1])
+        if rows <= 2 * chunk:
             return a.mT @ b
         # A float32 Gram matrix loses digits in one long sum, so add up many short ones.
         xp, whole = self.xp, (rows - 1) // chunk * chunk
@@ -306,4 +311,4 @@ class Ops:
 
 
 def _add(left: Arrays, right: Arrays) -> Arrays:
-    return tuple(a + b for a, b in zip(left, right, strict=True))
+    return tuple(map(operator.add, left, right)) if left and right else left or right

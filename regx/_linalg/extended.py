@@ -13,22 +13,26 @@ def split(value: Array, shifter: Array) -> tuple[Array, Array]:
     return head, value - head
 
 
-def _sum_and_error(coarse: Array, fine: Array) -> tuple[Array, Array]:
-    """Exact where `coarse` is the larger, or lies on a grid no finer than that of `fine`."""
-    total = coarse + fine
-    return total, fine - (total - coarse)
-
-
 def product(ops: Ops, a: Array, b: Array, size: Array) -> tuple[Array, Array]:
     """a @ b as a rounded part and the rest. `size` is a positive bound on each column of a."""
     digits = 53 if ops.bits == 64 else 24
     bits = (digits - 2 - a.shape[1].bit_length()) // 2
-    a_shifter = ops.constant(size) * 2.0 ** (digits - bits)
-    column = a_shifter[:, None]
-    b_shifter = ops.xp.max(abs(ops.constant(b)) * column, axis=0) * 2.0 ** (digits - bits) / column
-    a1, a_rest = ops.fused(split, a, a_shifter)
-    a2, a3 = ops.fused(split, a_rest, a_shifter * 2.0**-bits)
-    b1, b_rest = ops.fused(split, b, b_shifter)
-    b2, b3 = ops.fused(split, b_rest, b_shifter * 2.0**-bits)
-    high, low = ops.fused(_sum_and_error, a1 @ b1, a1 @ b2 + a2 @ b1)
-    return ops.fused(_sum_and_error, high, low + (a1 @ b3 + a2 @ b_rest + a3 @ b))
+    size, step = ops.constant(size), 2.0 ** (digits - bits)
+    a_shifter, column = size * step, size[:, None]
+    b_shifter = ops.xp.max(abs(ops.constant(b)) * column, axis=0) / (column / step)
+    a1, a2, a3, _ = ops.fused(_slices, a, a_shifter, a_shifter * 2.0**-bits)
+    b1, b2, b3, b_rest = ops.fused(_slices, b, b_shifter, b_shifter * 2.0**-bits)
+    return ops.fused(_add_up, a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a2 @ b_rest + a3 @ b)
+
+
+def _slices(value: Array, coarse: Array, fine: Array) -> tuple[Array, Array, Array, Array]:
+    first, rest = split(value, coarse)
+    return first, *split(rest, fine), rest
+
+
+def _add_up(large: Array, middle: Array, small: Array) -> tuple[Array, Array]:
+    """Each rounding error is recovered exactly, since a sum's first term is the coarser."""
+    high = large + middle
+    low = middle - (high - large) + small
+    total = high + low
+    return total, low - (total - high)

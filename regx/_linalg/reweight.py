@@ -5,6 +5,8 @@ With W a resample's weights, QᵀWQ is near a multiple of I however collinear th
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
@@ -15,6 +17,8 @@ from regx._linalg.limits import LIMITS
 # than they save.
 _FEWEST_FOR_PAIRS = 12
 _LEAST_RSS = 1e-3
+# The relative residual below which float32's 1e-7 is within float64's error limit.
+_SINGLE_FROM = 5e-5
 
 
 class Correction(NamedTuple):
@@ -100,42 +104,59 @@ def steps_to_converge(ops: Ops, rows: int, slots: int, spread: float) -> float:
 
 def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Correction:
     """The corrections by conjugate gradients, with no Gram matrix. Only for full rank."""
-    xp, basis = ops.xp, factor.basis
-    batch = weights.shape[0]
-    size = max(2 * ops.block_cells // batch, 256)
+    xp, error = ops.xp, LIMITS[ops.bits].error
+    size = max(2 * ops.block_cells // weights.shape[0], 256)
 
-    def apply(vectors: Array) -> Array:
+    def product(basis: Array, weights: Array, vectors: Array) -> Array:
+        narrow = xp.astype(vectors, basis.dtype, copy=False)
+
         def kernel(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
-            image = vectors @ block.T
-            image *= weigh(w, live).T
-            return (), (ops.cross(image.T, block),)
+            image = narrow @ block.T
+            image *= w.T if live is None else w.T * xp.astype(live, w.dtype)
+            return (), (ops.real(ops.cross(image.T, block)),)
 
         return ops.blocks(kernel, None, basis, weights.T, size=size)[1][0]
 
-    def on_basis(vectors: Array) -> Array:
-        return apply(xp.concat([vectors, ops.full((batch, 1), 0.0)], axis=1))[:, :-1]
+    operands = factor.basis[:, :-1], weights
+    stages = [(operands, error, most)]
+    if ops.bits == 64:
+        # Once the residual is small, the rounding of float32 is too: late steps cost half.
+        single = tuple(xp.astype(array, xp.float32) for array in ops.constant(operands))
+        stages = [(operands, _SINGLE_FROM, most // 2), (single, error, most - most // 2 + 1)]
 
     def solver(right: Array) -> tuple[Array, Array]:
-        goal = xp.vecdot(right, right) * LIMITS[ops.bits].error ** 2
+        scale = xp.sqrt(xp.vecdot(right, right))[:, None] + ops.tiny
+        right = right / scale
+        state = (xp.zeros_like(right), right, right, xp.vecdot(right, right))
+        converged = ops.full(right.shape[0], 1.0)
+        for arrays, goal, steps in stages:
+            state = _descend(ops, partial(product, *arrays), state, goal**2, steps)
+            converged = converged * ops.real(state[3] <= goal**2)
+        return state[0] * scale, converged
 
-        def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
-            x, residual, direction, square = state
-            image = on_basis(direction)
-            # A member that has converged stands still, so its answer ignores its batch.
-            moving = square > goal
-            length = xp.where(moving, square / xp.vecdot(direction, image), 0.0)[:, None]
-            residual = residual - length * image
-            smaller = xp.vecdot(residual, residual)
-            turn = xp.where(moving, smaller / square, 0.0)[:, None]
-            return x + length * direction, residual, residual + turn * direction, smaller
-
-        start = (xp.zeros_like(right), right, right, xp.vecdot(right, right))
-        x, _, _, square = ops.until(lambda state: xp.all(state[3] <= goal), step, start, most)
-        return x, ops.real(square <= goal)
-
-    last = ops.cross(weights.T, basis * basis[:, -1:])
-    shift, converged = ops.implicit(on_basis, last[:, :-1], solver)
+    last = ops.cross(weights.T, factor.basis * factor.basis[:, -1:])
+    shift, converged = ops.implicit(partial(product, *operands), last[:, :-1], solver)
     return _correction(ops, factor, shift, last[:, :-1], last[:, -1], converged > 0)
+
+
+def _descend(
+    ops: Ops, apply: Callable[[Array], Array], state: tuple[Array, ...], goal: float, most: int
+) -> tuple[Array, ...]:
+    """Conjugate gradient steps, until each member's squared residual is within `goal`."""
+    xp = ops.xp
+
+    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        x, residual, direction, square = state
+        image = apply(direction)
+        # A member that has converged stands still, so its answer ignores its batch.
+        moving = (square > goal)[:, None]
+        length = xp.where(moving, (square / xp.vecdot(direction, image))[:, None], 0.0)
+        residual = residual - length * image
+        smaller = xp.vecdot(residual, residual)
+        turned = xp.where(moving, residual + (smaller / square)[:, None] * direction, direction)
+        return x + length * direction, residual, turned, smaller
+
+    return ops.until(lambda state: xp.all(state[3] <= goal), step, state, most)
 
 
 def _correction(

@@ -45,20 +45,21 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
     steps, limit = 0, 0.0
     if scheme is not None and plan.units == rows and (held := scheme.held_share()):
         expected = reweight.steps_to_converge(ops, rows, width, scheme.spread())
-        if (expected + 1) * (4 * width + ops.flops_per_pass) < width**2:
+        if 0.75 * (expected + 1) * (4 * width + ops.flops_per_pass) < width**2:
             # They cannot notice lost rank. With no leverage above the limit, any direction is
             # spread over so many rows that the chance of holding them all out is below e⁻⁴⁰.
             steps, limit = math.ceil(1.25 * expected) + 2, -math.log(held) / 40
     keep_pairs = not (by_folds or steps) and pair_bytes < space // 2 and plan.total > width
 
-    each = item * (5 * rows + 4 * width**2)
+    each = item * (7 * rows + 4 * width**2)
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
         units = plan.total // stride
         workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (each * workers)
-        batch = max(min(wanted, room, -(-units // workers)), 1) * stride
+        turns = math.ceil(units / (workers * max(min(wanted, room), 1)))
+        batch = math.ceil(units / (workers * turns)) * stride  # No worker is left idle.
     else:
         batch = min(whole("batch", batch, 1), plan.total)
         needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
