@@ -1,12 +1,15 @@
 """The test matrix. A test that takes `xp` runs on every lane, in float64 and float32."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 # Test processes share the cores, and contended BLAS threads are a hundred times slower.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Compiling is most of the suite's time. Tests marked `optimised` get XLA's usual code.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 from tests import lanes
@@ -59,6 +62,19 @@ def jax():
     module = pytest.importorskip("jax")
     with lanes.x64(True):
         yield module
+
+
+@pytest.fixture(autouse=True)
+def _optimisation(request):
+    if request.node.get_closest_marker("optimised") and find_spec("jax"):
+        import jax
+
+        before = jax.config.read("jax_disable_most_optimizations")
+        jax.config.update("jax_disable_most_optimizations", False)
+        yield
+        jax.config.update("jax_disable_most_optimizations", before)
+    else:
+        yield
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ class Ops:
 
     def workspace(self, data_bytes: int) -> int:
         """Bytes that a resampling loop may hold at once."""
-        return (160 << 20) + data_bytes
+        return (176 << 20) + data_bytes
 
     def workers(self) -> int:
         """How many blocks are worked on at once."""

@@ -51,7 +51,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
             steps, limit = math.ceil(1.25 * expected) + 2, -math.log(held) / 40
     keep_pairs = not (by_folds or steps) and pair_bytes < space // 2 and plan.total > width
 
-    each = item * (7 * rows + 4 * width**2)
+    each = item * (6 * rows + (0 if steps else 4 * width**2))
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
@@ -64,7 +64,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
         batch = min(whole("batch", batch, 1), plan.total)
         needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
         within_memory(f"a batch of {batch:,} resamples", needed, ops.memory())
-    careful_batch = max(min(batch, space // (8 * each)), 1)
+    careful_batch = max(min(batch, space // (item * 32 * (rows + width**2))), 1)
     return Method(batch, careful_batch, stride, keep_pairs, steps, limit, fit.labels.intercept)
 
 

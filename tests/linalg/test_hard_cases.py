@@ -203,6 +203,7 @@ def tall(X, y):
     return fit.coef, fit.stderr, fit.rss, fit.q2, fit.rank, regx.influence(fit).leverage
 
 
+@pytest.mark.optimised
 def test_float32_keeps_five_digits_over_a_million_rows(xp32):
     X, y, _ = map(xp32.round, oracle.problem(1_000_000, 4))
     for found, expected in zip(xp32.run(tall, X, y), tall(X, y), strict=True):

@@ -23,6 +23,7 @@ def without_intercept(X, y):
     return fit.coef, fit.stderr
 
 
+@pytest.mark.optimised
 def test_nist_to_the_attainable_digits(xp64, reference):
     problems = list(accuracy.problems(reference / "nist"))
     assert len(problems) == 11

@@ -66,6 +66,7 @@ def test_every_variant_equals_literal_refits(name, weighted, batch):
 
 
 @pytest.mark.parametrize("scheme", [regx.Bootstrap(14), regx.KFold(4)], ids=["iterative", "folds"])
+@pytest.mark.optimised
 def test_large_problems_equal_literal_refits(xp, scheme):
     if xp.name == "jit" and xp.bits == 32:
         pytest.skip("slow to compile; the ordinary jax call runs the same routes")
