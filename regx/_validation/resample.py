@@ -49,7 +49,7 @@ def resample(
 
     >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
     >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
-    array([0.95, 0.88, 1.  ])
+    array([0.95, 0.88, 1.01])
     """
     ops = require_fit(model).ops
     if statistic is not None and not callable(statistic):

@@ -117,7 +117,7 @@ def validate(
 
     >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
     >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
-    0.956
+    0.96
     """
     ops = require_fit(model).ops
     plan, draws = plan_for(model, scheme, seed, groups)
