@@ -1,5 +1,6 @@
 """Text columns. One of number-like cells is meant as numbers, never as a factor."""
 
+import unicodedata
 from collections.abc import Collection
 
 import numpy as np
@@ -18,6 +19,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_SIGNS = "[%$\u20ac\u00a3\u00a5]"
+_DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}(?:[ T][0-9].*)?"
 
 
 def is_text(column: pd.Series) -> bool:
@@ -50,11 +53,38 @@ def typed(table: pd.DataFrame, names: Collection[str], factors: Collection[str])
 
 
 def is_label(column: pd.Series) -> bool:
-    """Whether a column is text that differs in every row."""
-    if not is_text(column) or len(column) < 3 or column.isna().any() or not column.is_unique:
+    """Whether a column is text that differs in every row that has it."""
+    if not is_text(column):
         return False
-    cells = column.iloc[:1000].astype(str).str.strip()
-    return bool(_matches(cells).any(axis=1).mean() < 0.5)
+    cells = column.dropna()
+    if len(cells) < max(3, len(column) / 2) or not cells.is_unique:
+        return False
+    return not _is_numbers(cells.iloc[:1000].astype(str).str.strip())
+
+
+def _is_numbers(cells: pd.Series) -> bool:
+    """Whether the cells are meant as numbers, be it as 5%, $5 or, beside plain ones, <5."""
+    bare = cells.str.replace(_SIGNS, "", regex=True).str.strip()
+    numeric = _matches(bare).any(axis=1)
+    if numeric.mean() < 0.5:
+        return bool(numeric.any() and _matches(bare.str.lstrip("<> ")).any(axis=1).all())
+    return True
+
+
+def _refuse_false_levels(name: str, levels: pd.Series) -> None:
+    if len(levels) and levels.str.fullmatch(_DATE).all():
+        raise ValueError(
+            f"column {name!r} holds dates, such as {levels.iloc[0]!r}: convert them to numbers, "
+            f"leave the column out, or write C({name}) to make a factor of it"
+        )
+    spellings: dict[str, str] = {}
+    for level in levels:
+        key = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+        if (other := spellings.setdefault(key, level)) != level:
+            raise ValueError(
+                f"column {name!r} has both {other!r} and {level!r}: spell them alike, "
+                f"or write C({name}) to keep them as two levels"
+            )
 
 
 def _matches(cells: pd.Series) -> pd.DataFrame:
@@ -80,13 +110,16 @@ def _from_text(table: pd.DataFrame, name: str, is_factor: bool) -> pd.Series:
         and present.all()
         and cells.str.isdigit().all()
     )
-    if codes or numeric.mean() < 0.5 or (is_factor and not numeric.all()):
+    if codes or not (numeric.all() or (not is_factor and _is_numbers(cells))):
+        if not is_factor:
+            _refuse_false_levels(name, cells.drop_duplicates())
         return text.astype(object).where(text.notna(), None)
     if not numeric.all():
         first = int(np.argmin(numeric))
+        remedy = "mend or empty that cell" if numeric.any() else "save them as plain numbers"
         raise ValueError(
             f"column {name!r} holds numbers, but row {cells.index[first]} has "
-            f"{cells.iloc[first]!r}: mend or empty that cell, or write C({name}) for a factor"
+            f"{cells.iloc[first]!r}: {remedy}, or write C({name}) for a factor"
         )
     mark = _decimal_mark(table, name, cells, matches)
     digits = cells.str.replace(f"{_GAP}|[{',' if mark == '.' else '.'}]", "", regex=True)

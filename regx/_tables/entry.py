@@ -1,5 +1,6 @@
 """`regx.fit`: sorts out what kind of input has arrived."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,4 +75,8 @@ def example(name: str = "hospital") -> "Path":
 def _is_labelled(value: Any) -> bool:
     if value is None or type(value) is np.ndarray:
         return False
-    return isinstance(value, dict | str) or hasattr(value, "columns") or hasattr(value, "iloc")
+    return (
+        isinstance(value, dict | str | os.PathLike)
+        or hasattr(value, "columns")
+        or hasattr(value, "iloc")
+    )

@@ -1,6 +1,7 @@
 """From a formula and a table, or from labelled columns, to the arrays of a fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from regx._backend.choice import to_host
 from regx._model.fitting import check_size
 from regx._model.labels import Labels, Rows, name_rows
 from regx._tables import terms as formulas
-from regx._tables.cells import is_label, typed
+from regx._tables.cells import is_label, is_text, typed
 from regx._tables.frames import aligned, as_frame, is_table, require_columns
 
 
@@ -26,6 +27,7 @@ class TableSource:
     needed: list[str]
     factors: set[str]
     levels: dict[str, list[Any]]
+    ends: tuple[pd.DataFrame, Any]  # the fit's first and last rows: their cells, and their design
 
     def encode(self, new: Any) -> tuple[Any, Any] | None:
         if isinstance(new, pd.Series):  # One row, or the only column
@@ -44,15 +46,21 @@ class TableSource:
         cells = typed(table, self.needed, self.factors | set(self.levels))
         for name in self.needed:
             if name in text and cells[name].dtype.kind in "fiu":
-                cells[name] = table[name].astype(str).where(cells[name].notna())
+                cells[name] = table[name].astype(object).where(cells[name].notna())
             elif name not in self.levels and name not in self.factors and self._is_number(name):
                 cells[name] = _as_numbers(name, cells[name])
         complete = cells.notna().all(axis=1).to_numpy()
         design = np.full((len(table), len(self.recipe.column_names) - self.intercept), np.nan)
         if complete.any():
-            cells = cells[complete]
-            formulas.refuse_unseen(cells, self.levels)
-            cells = cells.assign(**{k: pd.Categorical(cells[k], v) for k, v in self.levels.items()})
+            if self._moving_column is not None:
+                raise ValueError(
+                    f"{self._moving_column} depends on other rows, so it would mean something else "
+                    "for new ones: use center() or scale(), or compute the column beforehand"
+                )
+            cells = cells[complete].copy()
+            for name, seen in self.levels.items():
+                values = formulas.as_levels(name, cells[name], seen)
+                cells[name] = pd.Series(values, cells.index, self.ends[0][name].dtype)
             design[complete] = formulas.model_matrix_like(self.recipe, self.intercept, cells)
             _refuse_undefined(
                 design[complete], self.recipe.column_names[self.intercept :], cells.index
@@ -62,10 +70,27 @@ class TableSource:
     def per_row(self, name: str, values: Any) -> Any:
         if isinstance(values, str):
             require_columns(self.table, [values])
-            values = self.table[values]
+            column = self.table[values]
+            if is_text(column):
+                column = column.astype("string").str.strip().replace("", pd.NA).astype(object)
+            if (missing := column.isna() & self.complete).any():
+                rows = name_rows(column.index[missing])
+                raise ValueError(f"{name} column {values!r} is empty in {rows}")
+            values = column
         return to_host(aligned(name, values, self.table.index, _has_labels(self.table)))[
             self.complete
         ]
+
+    @cached_property
+    def _moving_column(self) -> str | None:
+        """A column such as I(x - x.mean()), which a row does not give when it comes alone."""
+        cells, design = self.ends
+        for row, expected in enumerate(design):
+            alone = formulas.model_matrix_like(self.recipe, self.intercept, cells.iloc[[row]])[0]
+            same = np.abs(alone - expected) <= 1e-5 * np.abs(design).max(axis=0) + 1e-12
+            if not same.all():
+                return str(self.recipe.column_names[self.intercept + int(np.argmin(same))])
+        return None
 
     def _is_number(self, name: str) -> bool:
         return bool(typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f")
@@ -75,12 +100,13 @@ def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> 
     """The arguments of `fit_arrays`. `extras` are the weights and the counts."""
     response, explicit, _ = formulas.parse(formula, ())
     named = formulas.variables(response + explicit)[0]
-    table = as_frame(data, named)
+    table = as_frame(data, named + formulas.mentioned(formula))
+    require_columns(table, formulas.mentioned(formula))
     taken = formulas.variables(response, table.columns)[0] + _column_names(extras)
-    label = _label_column(table, named + taken)
-    available = [name for name in table.columns if name != label and name not in taken]
+    labels = _label_columns(table, named + taken)
+    available = [name for name in table.columns if name not in labels and name not in taken]
     _, terms, has_one = formulas.parse(formula, available)
-    return _encode(table, response, terms, intercept and has_one, extras, label, formula)
+    return _encode(table, response, terms, intercept and has_one, extras, labels, formula)
 
 
 def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
@@ -102,18 +128,24 @@ def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str,
         table.index = index
     if isinstance(y, str):
         name = y
+        if "~" in name and name not in table.columns:
+            raise TypeError("the formula comes first: fit(formula, data)")
     else:
         name = str(getattr(y, "name", None) or "y")
+        if name in table.columns and table[name].equals(y):
+            raise ValueError(f"X holds the response {name!r}: drop it, or call fit(X, {name!r})")
         while name in table.columns:
             name += "_"
         values = to_host(aligned("y", y, table.index))
         if values.size != len(table):
             raise ValueError(f"y has shape {values.shape}; it must be one column")
-        table = pd.concat([table, pd.Series(values.reshape(-1), table.index, name=name)], axis=1)
+        column = pd.Series(values.reshape(-1), table.index, name=name)
+        attrs, table = table.attrs, pd.concat([table, column], axis=1)
+        table.attrs = attrs
     taken = [name, *_column_names(extras)]
-    label = _label_column(table, taken)
-    terms = formulas.column_terms(c for c in table.columns if c != label and c not in taken)
-    return _encode(table, formulas.column_terms([name]), terms, intercept, extras, label, None)
+    unique = _label_columns(table, taken)
+    terms = formulas.column_terms(c for c in table.columns if c not in unique and c not in taken)
+    return _encode(table, formulas.column_terms([name]), terms, intercept, extras, unique, None)
 
 
 def _encode(
@@ -122,7 +154,7 @@ def _encode(
     terms: list[Any],
     intercept: bool,
     extras: dict[str, Any],
-    label: str | None,
+    label_columns: list[str],
     formula: str | None,
 ) -> dict[str, Any]:
     needed, factors = formulas.variables(terms, table.columns)
@@ -135,8 +167,9 @@ def _encode(
     if len(table) == 0:
         raise ValueError(f"{table.attrs.get('file', 'the table')} has no rows")
     cells = typed(table, used, factors)
-    if label is not None and isinstance(table.index, pd.RangeIndex):
-        cells.index = pd.Index(table[label])
+    if label_columns and isinstance(table.index, pd.RangeIndex):
+        label = table[label_columns[0]].astype(object)
+        cells.index = pd.Index(label.where(label.notna(), table.index))
     complete = cells.notna().all(axis=1).to_numpy()
     if not complete.any():
         raise ValueError(
@@ -146,9 +179,10 @@ def _encode(
 
     width = 0
     for name in used:
-        if cells[name].dtype.kind == "O" or name in factors:
+        if cells[name].dtype.kind not in "fiub":
             cells[name] = cells[name].astype("category").cat.remove_unused_categories()
-            width += len(cells[name].cat.categories)
+        if cells[name].dtype.kind == "O" or name in factors:
+            width += cells[name].nunique()
     check_size(ops_for({}), len(cells), width + len(terms))
     y, y_recipe = formulas.model_matrix(response, False, cells)
     if y.shape[1] != 1 or formulas.levels_of(y_recipe, used):
@@ -160,17 +194,26 @@ def _encode(
     if all(dtype == np.float32 for dtype in cells.dtypes if dtype.kind == "f"):
         X = X.astype(y.dtype, copy=False)
 
-    notes = [f"Column {label!r} differs in every row, so it is a label, not a term."] * (
-        label is not None
-    )
+    levels = formulas.levels_of(recipe, used)
+    notes = [
+        *table.attrs.get("notes", ()),
+        *(
+            f"Column {c!r} differs in every row, so it is a label, not a term."
+            for c in label_columns
+        ),
+        *(
+            f"Column {name!r} has the one level {seen[0]!r}, so it explains nothing."
+            for name, seen in levels.items()
+            if len(seen) == 1
+        ),
+    ]
     if len(dropped):
         notes.append(
             f"Dropped {len(dropped):,} of {len(table):,} for missing cells: {name_rows(dropped)}."
         )
     rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
-    source = TableSource(
-        table, complete, recipe, intercept, needed, factors, formulas.levels_of(recipe, used)
-    )
+    ends = cells.iloc[[0, -1]], X[[0, -1]]
+    source = TableSource(table, complete, recipe, intercept, needed, factors, levels, ends)
     for name, value in extras.items():
         if isinstance(value, str):
             extras[name] = _as_numbers(value, cells[value]).to_numpy()
@@ -190,10 +233,8 @@ def _has_labels(table: pd.DataFrame) -> bool:
     return "file" not in table.attrs
 
 
-def _label_column(table: pd.DataFrame, used: list[str]) -> str | None:
-    return next(
-        (name for name in table.columns if name not in used and is_label(table[name])), None
-    )
+def _label_columns(table: pd.DataFrame, used: list[str]) -> list[str]:
+    return [name for name in table.columns if name not in used and is_label(table[name])]
 
 
 def _as_numbers(name: str, column: pd.Series) -> pd.Series:

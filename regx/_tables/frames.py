@@ -23,6 +23,7 @@ def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:
         return read_file(Path(data).expanduser(), names)
     if isinstance(data, pd.DataFrame):
         table = data.copy(deep=PANDAS < (3, 0))  # Later ones copy on write.
+        table.attrs = {}  # The caller's would pass for those of a file.
     elif isinstance(data, Mapping):
         table = _from_columns(data)
     elif hasattr(data, "column_names"):

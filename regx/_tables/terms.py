@@ -3,13 +3,15 @@
 import builtins
 import warnings
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.parser.types import Factor, Term
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.types import Factor, Term, Token
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.variables import get_required_variables
 
@@ -36,7 +38,30 @@ def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term],
         raise ValueError(
             f"the formula is {formula!r}; it must have one response, as in 'y ~ a + b'"
         )
+    _refuse_arithmetic(formula)
     return list(parsed.lhs), [term for term in parsed.rhs if term != _ONE], _ONE in parsed.rhs
+
+
+def _refuse_arithmetic(formula: str) -> None:
+    """formulaic reads x^2 as x, and y - x ~ a as y ~ a."""
+    in_response = True
+    for left, right in pairwise(tokenize(formula)):
+        if right.kind is not Token.Kind.OPERATOR:
+            continue
+        in_response = in_response and not right.token.startswith("~")
+        if in_response:
+            raise ValueError(
+                f"in {formula!r}, arithmetic on the response needs I(), as in I(y - x)"
+            )
+        if right.token in ("^", "**") and left.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
+            raise ValueError(
+                f"in {formula!r}, {right.token} crosses terms; for a power write I({left.token}**2)"
+            )
+
+
+def mentioned(formula: str) -> list[str]:
+    """The columns that a formula names outside calls, with those that it subtracts."""
+    return [t.token for t in tokenize(formula) if t.kind is Token.Kind.NAME and t.token != "."]
 
 
 def heading(name: str) -> str:
@@ -92,7 +117,8 @@ def _materialise(
                 table.reset_index(drop=True).rename(columns=_ALIAS), context=_FUNCTIONS, **options
             )
     except (FormulaicError, DataMismatchWarning) as error:
-        raise ValueError(_first_line(error)) from error
+        hint = " For a power write **, not ^." * ("xor" in str(error))
+        raise ValueError(_first_line(error) + hint) from error
     return np.asarray(matrix)[:, int(intercept) :], matrix.model_spec
 
 
@@ -109,13 +135,19 @@ def levels_of(recipe: Any, columns: Iterable[str]) -> dict[str, list[Any]]:
     return levels
 
 
-def refuse_unseen(table: pd.DataFrame, levels: dict[str, list[Any]]) -> None:
-    for name, seen in levels.items():
-        if (unseen := ~table[name].isin(seen)).any():
-            raise ValueError(
-                f"column {name!r} has the level {table[name][unseen].tolist()[0]!r}, which the fit "
-                f"never saw; its levels are {listing(map(repr, seen))}"
-            )
+def as_levels(name: str, column: pd.Series, seen: list[Any]) -> Any:
+    """New cells as the fit's own levels, be they 1.0 for "1" or for True. Others are refused."""
+    known = {x.strip(): x for x in seen if isinstance(x, str)} | {x: x for x in seen}
+    for cell in column.drop_duplicates().tolist():
+        if cell not in known:
+            text = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+            if text not in known:
+                raise ValueError(
+                    f"column {name!r} has the level {cell!r}, which the fit "
+                    f"never saw; its levels are {listing(map(repr, seen))}"
+                )
+            known[cell] = known[text]
+    return [known[cell] for cell in column.tolist()]
 
 
 def _first_line(error: Exception) -> str:

@@ -87,6 +87,54 @@ def test_a_unique_text_column_labels_the_rows(table):
     assert "'name'" in fit.notes[0]
 
 
+def test_every_unique_text_column_is_a_label_even_with_a_gap(table):
+    names = [None, *(f"n{i}" for i in range(23))]
+    fit = regx.fit("y ~ .", table.reset_index(drop=True).assign(name=names, code=names[::-1]))
+    assert fit.rows[:2] == [0, "n0"]
+    assert (fit.n, fit.rank) == (24, 6)
+
+
+def test_a_column_in_c_is_still_numbers_elsewhere(table):
+    table["k"] = table.index % 3
+    fit = regx.fit("y ~ C(k) + a:k + C(a > 1)", table)
+    plain = regx.fit(np.c_[table.k == 1, table.k == 2, table.a > 1, table.a * table.k], table.y)
+    assert_close(fit.coef, plain.coef, 1e-12)
+    assert_close(fit.predict(table[:2]), fit.fitted[:2], 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("levels", "new"),
+    [
+        ([True, False] * 12, True),
+        (["1", "2"] * 12, 1),
+        (pd.Categorical(["a ", "b"] * 12), "a "),
+        (["Aa", "aa"] * 12, "Aa"),
+        (["2024-01-03", "2024-01-04"] * 12, "2024-01-03"),
+    ],
+)
+def test_new_levels_are_recognised_beside_a_missing_cell(table, levels, new):
+    fit = regx.fit("y ~ C(k)", table.assign(k=levels))
+    assert_close(fit.predict({"k": [new, None]}), [fit.fitted[0], np.nan], 1e-12)
+
+
+def test_a_factor_of_one_level_is_noted(table):
+    assert "'g' has the one level 'low'" in regx.fit("y ~ a + g", table.assign(g="low")).notes[0]
+
+
+def test_padding_does_not_split_a_group(table):
+    padded = table.assign(g=["None ", *table.g[1:]])
+    found, expected = (
+        regx.validate(regx.fit("y ~ a", t), regx.LeaveOneOut(groups="g")) for t in (padded, table)
+    )
+    assert found.mse == expected.mse
+
+
+def test_a_callers_attrs_do_not_switch_off_the_pairing_check(table):
+    table.attrs["file"] = "mine.csv"
+    with pytest.raises(ValueError, match="row labels of weights differ"):
+        regx.fit("y ~ a", table, weights=table.w[::-1])
+
+
 def test_a_fit_keeps_its_table(table):
     fit = regx.fit("y ~ a", table)
     expected = regx.validate(fit, regx.LeaveOneOut(groups="g")).mse
@@ -117,6 +165,23 @@ def test_integer_columns_do_not_overflow():
     [
         (lambda t: regx.fit("y ~ A", t), "no column 'A' in the table.*Did you mean 'a'"),
         (lambda t: regx.fit("y ~ log(b)", t), "no column 'b'"),
+        (lambda t: regx.fit("y ~ . - W", t), "no column 'W'"),
+        (lambda t: regx.fit("y ~ a + a^2", t), r"for a power write I\(a\*\*2\)"),
+        (lambda t: regx.fit("y ~ I(a^2)", t), r"For a power write \*\*"),
+        (lambda t: regx.fit("y - w ~ a", t), "arithmetic on the response"),
+        (lambda t: regx.fit("y ~ I(a - a.mean())", t).predict(t), "depends on other rows"),
+        (lambda t: regx.fit(t, "y ~ a"), "the formula comes first"),
+        (lambda t: regx.fit(t, t.y), "X holds the response 'y'"),
+        (lambda t: regx.fit("y ~ .", t.assign(a=t.a.astype(str) + "%")), "as plain numbers"),
+        (lambda t: regx.fit("y ~ a", t.assign(a=["<1", "<1", "2.5"] * 8)), "row 100 has '<1'"),
+        (lambda t: regx.fit("y ~ .", t.assign(a=["3/1/24", "4/1/24"] * 12)), "holds dates"),
+        (lambda t: regx.fit("y ~ g", t.assign(g=["Low", *t.g[1:]])), "both 'Low' and 'low'"),
+        (
+            lambda t: regx.validate(
+                regx.fit("y ~ a", t.assign(g=[*t.g[1:], None])), regx.LeaveOneOut(groups="g")
+            ),
+            "groups column 'g' is empty in row 123",
+        ),
         (lambda t: regx.fit("y ~ lug(a)", t), "lug"),
         (lambda t: regx.fit("y ~ (a", t), "cannot read the formula"),
         (lambda t: regx.fit("a + w", t), "must have one response"),
