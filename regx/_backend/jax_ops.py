@@ -258,11 +258,8 @@ class JaxOps(Ops):
     def triangle(self, matrix: Array) -> Array:
         return jnp.linalg.qr(matrix, mode="r")
 
-    def invert_upper(self, upper: Array) -> Array:
-        return solve_triangular(upper, self.eye(upper.shape[0]))
-
-    def solve(self, matrices: Array, right: Array) -> Array:
-        return jnp.linalg.solve(matrices, right)
+    def solve_upper(self, upper: Array, right: Array) -> Array:
+        return solve_triangular(upper, right)
 
     def solve_definite(self, matrices: Array, right: Array) -> Array:
         return cho_solve((lax.linalg.cholesky(matrices, symmetrize_input=False), True), right)

@@ -287,7 +287,10 @@ class Ops:
         return self.xp.linalg.qr(matrix)[1]
 
     def invert_upper(self, upper: Array) -> Array:
-        return self.solve(upper, self.eye(upper.shape[0]))
+        return self.solve_upper(upper, self.eye(upper.shape[0]))
+
+    def solve_upper(self, upper: Array, right: Array) -> Array:
+        return self.solve(upper, right)  # With no row to swap, this is back substitution.
 
     def solve(self, matrices: Array, right: Array) -> Array:
         """Solve a batch of systems with equal batch shapes. A singular member gives NaN."""

@@ -10,7 +10,8 @@ from regx._backend.options import within_memory
 from regx._backend.record import static
 from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
-from regx._linalg.factor import Factor, weigh
+from regx._linalg.factor import Factor
+from regx._linalg.rows import weigh
 from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
 from regx._model.result import Result

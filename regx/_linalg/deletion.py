@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor, weigh
+from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
 
 # The plain formulas subtract. They are not used where less than this share is left.
 _LITTLE = 1e-2

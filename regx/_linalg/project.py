@@ -1,8 +1,9 @@
 """New rows in a factor's basis."""
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor, weigh
+from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
 
 
 def project(ops: Ops, factor: Factor, rows: Array, *, intercept: bool) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def stable_factor(
 
     coordinates = directions @ triangle
     upper = xp.where(filled, xp.triu(xp.take(coordinates, kept, axis=1)), ops.eye(slots))
-    combination = ops.solve(upper, coordinates[:, :-1])
+    combination = ops.solve_upper(upper, coordinates[:, :-1])
     reach = norms[:-1] + xp.take(norms, kept) @ abs(combination)
     span = Span(
         aliased,

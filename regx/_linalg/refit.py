@@ -57,7 +57,7 @@ def _regularised(
     scale = xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1)[:, None, None]
     ridge = limits.ridge * xp.where(scale > 0, scale, 1.0)
     eye = xp.broadcast_to(ops.eye(slots), (batch, slots, slots))
-    inverse = ops.solve(gram[:, :-1, :-1] + ridge * eye, eye)
+    inverse = ops.solve_definite(gram[:, :-1, :-1] + ridge * eye, eye)
     inverse = xp.where(xp.isfinite(inverse), inverse, 0.0)
 
     # Any coefficients serve as the origin. Zero is better than the fit's if a wild y pulled it.

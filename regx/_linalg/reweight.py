@@ -10,8 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor, block_rows, weigh
+from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
+from regx._linalg.rows import block_rows, weigh
 
 # With fewer resamples than this, or than half the columns, the rows' pairwise products cost more
 # than they save.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from regx._backend import Array, Ops, ops_for
 from regx._backend.choice import move
 from regx._backend.options import within_memory
-from regx._linalg.factor import Factor, block_rows, factorise
+from regx._linalg.factor import Factor, factorise
 from regx._linalg.project import spans_constant
+from regx._linalg.rows import block_rows
 from regx._model.fit import Fit
-from regx._model.inputs import as_column, as_design, refuse_first
+from regx._model.inputs import as_column, as_design, is_count, is_weight, refuse_first
 from regx._model.labels import Labels, Source
 from regx._model.result import Status
 
@@ -76,34 +77,40 @@ def _fit(
     faults, total = {}, None
     if weights is not None:
         total = weights = weights * 1  # The fit keeps its own.
-        faults[Status.BAD_WEIGHTS] = ~xp.all((weights >= 0) & xp.isfinite(weights))
+        faults[Status.BAD_WEIGHTS] = ~xp.all(is_weight(xp, weights))
     if counts is not None:
         counts = counts * 1
         total = counts if weights is None else weights * counts
-        faults[Status.BAD_COUNTS] = ~xp.all((counts >= 0) & (counts - xp.round(counts) == 0))
+        faults[Status.BAD_COUNTS] = ~xp.all(is_count(xp, counts))
     factor = factorise(ops, data, total, intercept=intercept)
     if total is not None:
         faults[Status.NO_ROWS] = ~xp.any(total > 0)
 
     status = ops.full((), 0, ops.integer)
     for flag, found in faults.items():
-        status = status + int(flag) * xp.astype(found, ops.integer)
+        status = status + _flag(ops, flag, found)
     # Any NaN or infinity in the data reaches these sums.
     size = factor.norms[-1] ** 2
     sound = xp.isfinite(factor.rss + size) & ((size > ops.tiny) | (factor.norms[-1] == 0))
 
-    def diagnose() -> Array:
+    def diagnosed() -> Array:
         finite = xp.all(xp.isfinite(data))
-        found = xp.where(
-            finite, ops.full((), Status.OUT_OF_RANGE.value, ops.integer), Status.NOT_FINITE.value
+        beyond = finite & ~sound & (status == 0)
+        return (
+            status
+            + _flag(ops, Status.NOT_FINITE, ~finite)
+            + _flag(ops, Status.OUT_OF_RANGE, beyond)
         )
-        return xp.where(finite & (status > 0), status, status + found)
 
-    status = ops.rarely(~sound, lambda: xp.where(sound, status, diagnose()), lambda: status)
+    status = ops.rarely(~sound, diagnosed, lambda: status)
     if ops.is_traced():
         factor = _spoil(ops, factor, status)
     has_constant = ops.full((), True, xp.bool) if intercept else spans_constant(ops, factor)
     return status, factor, weights, counts, has_constant
+
+
+def _flag(ops: Ops, flag: Status, found: Array) -> Array:
+    return flag.value * ops.xp.astype(found, ops.integer)
 
 
 def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
@@ -114,15 +121,12 @@ def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
 
 
 def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -> None:
-    def whole(values: Any) -> Any:
-        return np.isfinite(values) & (values >= 0) & (values == np.floor(values))
-
     finite = np.isfinite, "every value must be finite: drop or mend those rows"
     tests = {
         "X": finite,
         "y": finite,
-        "weights": (lambda w: np.isfinite(w) & (w >= 0), "weights must be finite and not negative"),
-        "counts": (whole, "counts must be whole numbers and not negative"),
+        "weights": (partial(is_weight, np), "weights must be finite and not negative"),
+        "counts": (partial(is_count, np), "counts must be whole numbers and not negative"),
     }
     for name, values in given.items():
         refuse_first(name, values, *tests[name], labels)

@@ -57,6 +57,14 @@ def as_design(name: str, value: Any) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
+def is_count(xp: Any, values: Array) -> Array:
+    return is_weight(xp, values) & (values == xp.round(values))
+
+
+def is_weight(xp: Any, values: Array) -> Array:
+    return xp.isfinite(values) & (values >= 0)
+
+
 def refuse_first(name: str, values: Array, good: Any, needed: str, labels: Labels) -> None:
     """Raise for the first cell of `values` that fails the numpy test `good`, if there is one."""
     host = to_host(values)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from regx._backend import Array, Ops
 from regx._linalg.deletion import Deletion, delete_rows
-from regx._linalg.factor import Factor, weigh
+from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
 
 
 class Summary(NamedTuple):

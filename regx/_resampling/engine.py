@@ -6,8 +6,9 @@ from typing import NamedTuple
 from regx._backend import Array, Ops
 from regx._backend.options import whole, within_memory
 from regx._linalg import reweight
-from regx._linalg.factor import Factor, weigh
+from regx._linalg.factor import Factor
 from regx._linalg.refit import Refits, refit_carefully
+from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._resampling.plan import Plan, is_padded
 from regx._resampling.schemes import Partition

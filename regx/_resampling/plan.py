@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops, ops_for, stream
-from regx._backend.choice import move, to_host
 from regx._backend.options import whole, within_memory
 from regx._model.fit import Fit
+from regx._model.inputs import is_count
 from regx._model.result import Status
-from regx._resampling.schemes import Partition, Scheme
+from regx._resampling.groups import group_labels, group_numbers
+from regx._resampling.schemes import Partition, Scheme, places_in
 from regx._resampling.splits import Splits, from_splitter
 
 _MOST_RESAMPLES = 2**31 - 1
@@ -50,7 +51,7 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
     if groups is not None and fit.source is not None:
         groups = fit.source.per_row("groups", groups)
     if not isinstance(scheme, Scheme):
-        labels = None if groups is None else _group_labels(groups, rows)
+        labels = None if groups is None else group_labels(groups, rows)
         scheme, groups = from_splitter(scheme, fit.factor.data[:, -1], labels), None
     return _bind(fit.ops, scheme, rows, seed, groups)
 
@@ -100,10 +101,7 @@ def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> Array:
         sizes = xp.take_along_axis(xp.broadcast_to(sizes, order.shape), order, axis=1)
         ends = xp.cumulative_sum(sizes, axis=1, include_initial=True, dtype=ops.integer)
         edges = xp.take(ends, edges[0, :], axis=1)
-        places = ops.unpermute(
-            xp.broadcast_to(ops.arange(plan.units), order.shape), order, plan.units
-        )
-        order = xp.argsort(xp.take(places, draws.unit, axis=1), axis=1, stable=True)
+        order = xp.argsort(xp.take(places_in(ops, order), draws.unit, axis=1), axis=1, stable=True)
     if not is_padded(plan):
         return xp.reshape(order, shape)
     place = edges[:, :-1, None] + ops.arange(plan.longest_fold)
@@ -120,10 +118,10 @@ def is_padded(plan: Plan) -> bool:
 
 def status_of(ops: Ops, draws: Draws) -> Array:
     """`Status.BAD_COUNTS` or 0."""
-    xp, bad = ops.xp, ops.full((), False, ops.xp.bool)
-    if draws.counts is not None and draws.counts.dtype != xp.bool:
-        bad = ~xp.all((draws.counts >= 0) & (draws.counts - xp.round(draws.counts) == 0))
-    return xp.astype(bad, ops.integer) * Status.BAD_COUNTS.value
+    if draws.counts is None:
+        return ops.full((), 0, ops.integer)
+    bad = ~ops.xp.all(is_count(ops.xp, draws.counts))
+    return ops.xp.astype(bad, ops.integer) * Status.BAD_COUNTS.value
 
 
 def counts_for(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:
@@ -138,7 +136,7 @@ def _counts(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:
 
 
 def _bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
-    unit = None if groups is None else _group_numbers(_group_labels(groups, rows))
+    unit = None if groups is None else group_numbers(group_labels(groups, rows))
     units = rows if unit is None else int(unit.max()) + 1
     total = scheme.total(units, "rows" if unit is None else "groups")
     if total > _MOST_RESAMPLES:
@@ -153,62 +151,5 @@ def _bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[
         draws = Draws(stream.seed_words(ops, seed), numbers, None, None)
         if not isinstance(scheme, Splits):
             return Plan(replace(scheme, groups=None), rows, units, total, longest), draws
-        scored = scheme.scored
-        if scored is not None:
-            _check_mask(ops, scored)
-            scored = move(ops, scored, ops.xp.bool)
-        narrow = (
-            scheme.given.dtype in (np.bool_, np.int8)
-            if isinstance(scheme.given, np.ndarray)
-            else False
-        )
-        draws = draws._replace(
-            counts=move(ops, scheme.given, ops.xp.int8 if narrow else None), scored=scored
-        )
-        if not ops.is_traced() and int(status_of(ops, draws)):
-            host = to_host(scheme.given)
-            split, row = np.argwhere(~np.isfinite(host) | (host < 0) | (host != np.floor(host)))[0]
-            raise ValueError(
-                f"counts has {host[split, row]} at resample {split}, row {row}; "
-                "counts must be whole numbers and not negative"
-            )
-    return Plan(None, rows, units, total, 0), draws
-
-
-def _check_mask(ops: Ops, scored: Array) -> None:
-    if (
-        not ops.is_traced()
-        and "bool" not in str(scored.dtype)
-        and not np.isin(to_host(scored), (0, 1)).all()
-    ):
-        raise ValueError("scored must be a mask of True and False, not a list of row positions")
-
-
-def _group_labels(groups: Any, rows: int) -> Any:
-    if isinstance(groups, str):
-        raise ValueError(
-            f"groups names the column {groups!r}, but there is no table here: "
-            "pass the labels themselves, one for each row"
-        )
-    labels = to_host(groups)
-    if labels.shape not in ((rows,), (rows, 1)):
-        raise ValueError(
-            f"groups has shape {labels.shape}; it must have one label for each of {rows:,} rows"
-        )
-    return labels.reshape(rows)
-
-
-def _group_numbers(labels: Any) -> Any:
-    """Number the groups in order of first appearance."""
-    if labels.dtype == object:
-        # None, NaN and pandas' NA, which has no truth value, all fail to equal themselves.
-        missing = np.array([x is None or str(x == x) != "True" for x in labels])
-        labels = labels.astype(str)
-    else:
-        missing = labels != labels
-    if missing.any():
-        raise ValueError(
-            f"groups has no label at position {np.argmax(missing)}; every row needs one"
-        )
-    _, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[numbers]
+        counts, scored = scheme.on_device(ops)
+    return Plan(None, rows, units, total, 0), draws._replace(counts=counts, scored=scored)

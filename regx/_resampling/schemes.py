@@ -136,7 +136,7 @@ class Partition(Scheme):
         order = self.arrange(
             ops, seed, first + ops.arange((resamples.shape[0] + k - 2) // k + 1), units
         )
-        places = ops.unpermute(xp.broadcast_to(ops.arange(units), order.shape), order, units)
+        places = places_in(ops, order)
         place, edges = xp.take(places, resamples // k - first, axis=0), self.edges(ops, units)
         start, stop = (xp.take(edges, resamples % k + end)[:, None] for end in (0, 1))
         return (place < start) | (place >= stop)
@@ -193,6 +193,12 @@ class KFold(Partition):
         return (
             order if self.order == "blocks" else ops.xp.argsort(order % self.k, axis=1, stable=True)
         )
+
+
+def places_in(ops: Ops, order: Array) -> Array:
+    """For each round, where each unit stands in the order."""
+    units = order.shape[1]
+    return ops.unpermute(ops.xp.broadcast_to(ops.arange(units), order.shape), order, units)
 
 
 def _at_least_two(units: int, noun: str) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from regx._backend import Array, ops_of
+from regx._backend import Array, Ops, ops_of
+from regx._backend.choice import move, to_host
 from regx._backend.options import within_memory
-from regx._model.inputs import as_array
+from regx._model.inputs import as_array, is_count
 from regx._resampling.schemes import Scheme
 
 
@@ -41,6 +42,25 @@ class Splits(Scheme):
                 f"counts has {self.given.shape[1]:,} columns, but there are {units:,} {noun}"
             )
         return int(self.given.shape[0])
+
+    def on_device(self, ops: Ops) -> tuple[Array, Array | None]:
+        """The counts and the mask, checked."""
+        small = isinstance(self.given, np.ndarray) and self.given.dtype in (np.bool_, np.int8)
+        counts = move(ops, self.given, ops.xp.int8 if small else None)
+        if not ops.is_traced():
+            if not bool(ops.xp.all(is_count(ops.xp, counts))):
+                host = to_host(self.given)
+                split, row = np.argwhere(~is_count(np, host))[0]
+                raise ValueError(
+                    f"counts has {host[split, row]} at resample {split}, row {row}; "
+                    "counts must be whole numbers and not negative"
+                )
+            numbers = self.scored is not None and "bool" not in str(self.scored.dtype)
+            if numbers and not np.isin(to_host(self.scored), (0, 1)).all():
+                raise ValueError(
+                    "scored must be a mask of True and False, not a list of row positions"
+                )
+        return counts, None if self.scored is None else move(ops, self.scored, ops.xp.bool)
 
     def __repr__(self) -> str:
         return f"Splits({self.given.shape[0]} resamples)"

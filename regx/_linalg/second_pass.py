@@ -1,0 +1,60 @@
+"""Correct a first transform by applying it to the rows, in ordinary or in extra precision."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg import extended
+from regx._linalg.rows import block_rows, weigh
+from regx._linalg.start import Start, with_response
+
+
+class Pass(NamedTuple):
+    """A nearly orthonormal basis, and how far it is from being one."""
+
+    basis: Array  # [Q e]
+    gram: Array  # QᵀWQ
+    overlap: Array  # QᵀWe
+
+
+def plain_pass(ops: Ops, data: Array, weights: Array | None, centre: Array, start: Start) -> Pass:
+    def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array]]:
+        basis = (block - centre) @ start.transform
+        return (basis,), (ops.cross(weigh(basis, w), basis),)
+
+    (basis,), (gram,) = ops.blocks(kernel, weights, data, size=block_rows(ops, data.shape[1]))
+    return Pass(basis, gram[:-1, :-1], gram[:-1, -1])
+
+
+def precise_pass(
+    ops: Ops, data: Array, weights: Array | None, transform: Array, start: Start, total: Array
+) -> Pass:
+    """`transform` is that of the uncentred data, since centring would round them."""
+    xp, rows = ops.xp, data.shape[0]
+    # Every column has a norm of at most 1, or y's. On a grid of half the digits of that, the
+    # terms of QᵀWe add up exactly, over any number of rows.
+    rms = 1 / ops.constant(total) ** 0.5
+    bound = xp.concat([ops.full(transform.shape[1] - 1, 1.0), start.norms[-1:]])
+    shifter = bound * (4 * (rows / ops.eps) ** 0.5 * rms)
+    # A value may pass this bound in a very long column. Its row then has ordinary precision.
+    largest = xp.where(start.norms > 0, start.norms, 1.0) * (min(rows**0.5, ops.eps**-0.2) * rms)
+
+    def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array, ...]]:
+        basis, low = extended.product(ops, block, transform, largest)
+        head, rest = ops.fused(extended.split, basis, shifter)
+        rest = rest + low
+        exact = weigh(head[:, -1], w) @ head
+        small = weigh(rest[:, -1], w) @ head + weigh(basis[:, -1], w) @ rest
+        return (basis,), (ops.cross(weigh(basis, w), basis), exact, small)
+
+    size = block_rows(ops, 4 * data.shape[1])
+    (basis,), (gram, exact, small) = ops.blocks(kernel, weights, data, size=size)
+    return Pass(basis, gram[:-1, :-1], (exact + small)[:-1])
+
+
+def corrected(ops: Ops, found: Pass, transform: Array, filled: Array) -> tuple[Array, Array]:
+    """The orthonormal basis, and the transform that gives it."""
+    to_basis = ops.whitener(ops.xp.where(filled, found.gram, ops.eye(filled.shape[0])))
+    correction = with_response(ops, to_basis, found.overlap @ to_basis)
+    return found.basis @ correction, transform @ correction
