@@ -54,10 +54,11 @@ class Unusual(Result):
 
     def _notes(self) -> list[str]:
         expected = self.fit.n * math.erfc(self.outlier_cutoff / math.sqrt(2))
+        leverage = f"h > {self.leverage_cutoff:.3g}" if self.leverage_cutoff < 1 else "h = 1"
         return [
             f"Outliers have |r| > {self.outlier_cutoff:.3g}: {self.outlier.sum():,} found, where "
             f"about {expected:,.1f} are expected of clean data.",
-            f"High leverage is h > {self.leverage_cutoff:.3g}. A row may be influential where "
+            f"High leverage is {leverage}. A row may be influential where "
             f"Cook > {self.cook_cutoff:.3g}, and likely is above 1. Compare |DFFITS| with "
             f"{self.dffits_cutoff:.3g}.",
             *self.influence.notes,

@@ -91,6 +91,7 @@ def _cell(value: Any, digits: int = 6) -> str:
     if isinstance(value, float):
         if math.isnan(value):
             return "NaN"
+        value += 0.0  # No −0
         return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value:.{digits}g}"
     return f"{value:,}" if type(value) is int else plain(value)
 

@@ -151,3 +151,10 @@ def _decimal_mark(table: pd.DataFrame, name: str, cells: pd.Series, matches: pd.
         f"column {name!r} is ambiguous: in {marked.iloc[0]!r} the mark may be a decimal one or a "
         "thousands separator. Save the numbers with a decimal point and no separators"
     )
+
+
+def as_numbers(name: str, column: pd.Series) -> pd.Series:
+    try:
+        return column.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"column {name!r} must hold numbers ({error})") from None

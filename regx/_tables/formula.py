@@ -1,7 +1,5 @@
 """From a formula and a table, or from labelled columns, to the arrays of a fit."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,88 +10,9 @@ from regx._backend.choice import to_host
 from regx._model.fitting import check_size
 from regx._model.labels import Labels, Rows, name_rows
 from regx._tables import terms as formulas
-from regx._tables.cells import is_label, is_text, typed
-from regx._tables.frames import aligned, as_frame, is_table, require_columns
-
-
-@dataclass(frozen=True, eq=False)
-class TableSource:
-    """A fit's table, and how to encode new rows the same way."""
-
-    table: pd.DataFrame
-    complete: Any  # which of its rows are in the fit
-    recipe: Any  # formulaic's
-    intercept: bool
-    needed: list[str]
-    factors: set[str]
-    levels: dict[str, list[Any]]
-    ends: tuple[pd.DataFrame, Any]  # the fit's first and last rows: their cells, and their design
-
-    def encode(self, new: Any) -> tuple[Any, Any] | None:
-        if isinstance(new, pd.Series):  # One row, or the only column
-            one_row = set(self.needed) <= set(new.index) or len(self.needed) != 1
-            new = new.to_frame().T if one_row else new.to_frame(self.needed[0])
-        if not is_table(new):
-            if [*map(formulas.heading, self.recipe.column_names[self.intercept :])] == self.needed:
-                return None
-            raise TypeError(
-                "this fit's terms are not plain columns, so new rows must come as a table "
-                f"with the columns {', '.join(self.needed)}"
-            )
-        table = as_frame(new, self.needed)
-        require_columns(table, self.needed)
-        text = [name for name, seen in self.levels.items() if isinstance(seen[0], str)]
-        cells = typed(table, self.needed, self.factors | set(self.levels))
-        for name in self.needed:
-            if name in text and cells[name].dtype.kind in "fiu":
-                cells[name] = table[name].astype(object).where(cells[name].notna())
-            elif name not in self.levels and name not in self.factors and self._is_number(name):
-                cells[name] = _as_numbers(name, cells[name])
-        complete = cells.notna().all(axis=1).to_numpy()
-        design = np.full((len(table), len(self.recipe.column_names) - self.intercept), np.nan)
-        if complete.any():
-            if self._moving_column is not None:
-                raise ValueError(
-                    f"{self._moving_column} depends on other rows, so it would mean something else "
-                    "for new ones: use center() or scale(), or compute the column beforehand"
-                )
-            cells = cells[complete].copy()
-            for name, seen in self.levels.items():
-                values = formulas.as_levels(name, cells[name], seen)
-                cells[name] = pd.Series(values, cells.index, self.ends[0][name].dtype)
-            design[complete] = formulas.model_matrix_like(self.recipe, self.intercept, cells)
-            _refuse_undefined(
-                design[complete], self.recipe.column_names[self.intercept :], cells.index
-            )
-        return design, table.index
-
-    def per_row(self, name: str, values: Any) -> Any:
-        if isinstance(values, str):
-            require_columns(self.table, [values])
-            column = self.table[values]
-            if is_text(column):
-                column = column.astype("string").str.strip().replace("", pd.NA).astype(object)
-            if (missing := column.isna() & self.complete).any():
-                rows = name_rows(column.index[missing])
-                raise ValueError(f"{name} column {values!r} is empty in {rows}")
-            values = column
-        return to_host(aligned(name, values, self.table.index, _has_labels(self.table)))[
-            self.complete
-        ]
-
-    @cached_property
-    def _moving_column(self) -> str | None:
-        """A column such as I(x - x.mean()), which a row does not give when it comes alone."""
-        cells, design = self.ends
-        for row, expected in enumerate(design):
-            alone = formulas.model_matrix_like(self.recipe, self.intercept, cells.iloc[[row]])[0]
-            same = np.abs(alone - expected) <= 1e-5 * np.abs(design).max(axis=0) + 1e-12
-            if not same.all():
-                return str(self.recipe.column_names[self.intercept + int(np.argmin(same))])
-        return None
-
-    def _is_number(self, name: str) -> bool:
-        return bool(typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f")
+from regx._tables.cells import as_numbers, is_label, typed
+from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
+from regx._tables.source import TableSource, refuse_undefined
 
 
 def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
@@ -189,12 +108,29 @@ def _encode(
         raise ValueError(f"the response {response[0]} must be one column of numbers")
     X, recipe = formulas.model_matrix(terms, intercept, cells)
     names = tuple(map(formulas.heading, recipe.column_names))
-    _refuse_undefined(y, y_recipe.column_names, cells.index)
-    _refuse_undefined(X, names[intercept:], cells.index)
+    refuse_undefined(y, y_recipe.column_names, cells.index)
+    refuse_undefined(X, names[intercept:], cells.index)
     if all(dtype == np.float32 for dtype in cells.dtypes if dtype.kind == "f"):
         X = X.astype(y.dtype, copy=False)
 
     levels = formulas.levels_of(recipe, used)
+    notes = _notes(table, label_columns, levels, dropped)
+    rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
+    ends = cells.iloc[[0, -1]], X[[0, -1]]
+    source = TableSource(table, complete, recipe, intercept, needed, factors, levels, ends)
+    for name, value in extras.items():
+        if isinstance(value, str):
+            extras[name] = as_numbers(value, cells[value]).to_numpy()
+        elif value is not None:
+            value = aligned(name, value, table.index, has_labels(table))
+            extras[name] = value if complete.all() else value[np.flatnonzero(complete)]
+    labels = Labels(names, intercept, str(response[0]), formula, rows)
+    return {"X": X, "y": y, "intercept": intercept, "labels": labels, "source": source, **extras}
+
+
+def _notes(
+    table: pd.DataFrame, label_columns: list[str], levels: dict[str, Any], dropped: pd.Index
+) -> list[str]:
     notes = [
         *table.attrs.get("notes", ()),
         *(
@@ -211,43 +147,12 @@ def _encode(
         notes.append(
             f"Dropped {len(dropped):,} of {len(table):,} for missing cells: {name_rows(dropped)}."
         )
-    rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
-    ends = cells.iloc[[0, -1]], X[[0, -1]]
-    source = TableSource(table, complete, recipe, intercept, needed, factors, levels, ends)
-    for name, value in extras.items():
-        if isinstance(value, str):
-            extras[name] = _as_numbers(value, cells[value]).to_numpy()
-        elif value is not None:
-            value = aligned(name, value, table.index, _has_labels(table))
-            extras[name] = value if complete.all() else value[np.flatnonzero(complete)]
-    labels = Labels(names, intercept, str(response[0]), formula, rows)
-    return {"X": X, "y": y, "intercept": intercept, "labels": labels, "source": source, **extras}
+    return notes
 
 
 def _column_names(values: dict[str, Any]) -> list[str]:
     return [value for value in values.values() if isinstance(value, str)]
 
 
-def _has_labels(table: pd.DataFrame) -> bool:
-    """A file's rows are numbered here, so no caller's labels could match them."""
-    return "file" not in table.attrs
-
-
 def _label_columns(table: pd.DataFrame, used: list[str]) -> list[str]:
     return [name for name in table.columns if name not in used and is_label(table[name])]
-
-
-def _as_numbers(name: str, column: pd.Series) -> pd.Series:
-    try:
-        return column.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"column {name!r} must hold numbers ({error})") from None
-
-
-def _refuse_undefined(matrix: Any, names: Any, labels: pd.Index) -> None:
-    if not (finite := np.isfinite(matrix)).all():
-        column = int(np.argmin(finite.all(axis=0)))
-        hint = ": a logarithm needs positive values" if "log" in names[column] else ""
-        raise ValueError(
-            f"{names[column]} is not finite in {name_rows(labels[~finite[:, column]])}{hint}"
-        )

@@ -87,3 +87,8 @@ def _from_polars(column: Any) -> Any:
         getattr(column.dtype, "categories", None) if str(column.dtype).startswith("Enum") else None
     )
     return pd.Categorical(column.to_list(), None if levels is None else levels.to_list())
+
+
+def has_labels(table: pd.DataFrame) -> bool:
+    """A file's rows are numbered here, so no caller's labels could match them."""
+    return "file" not in table.attrs

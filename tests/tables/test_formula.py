@@ -180,7 +180,7 @@ def test_integer_columns_do_not_overflow():
             lambda t: regx.validate(
                 regx.fit("y ~ a", t.assign(g=[*t.g[1:], None])), regx.LeaveOneOut(groups="g")
             ),
-            "groups column 'g' is empty in row 123",
+            "groups has no label in row 123",
         ),
         (lambda t: regx.fit("y ~ lug(a)", t), "lug"),
         (lambda t: regx.fit("y ~ (a", t), "cannot read the formula"),
