@@ -30,7 +30,7 @@ class JaxOps(Ops):
 
     def __init__(self, bits: int, doubts: list[Array] | None = None) -> None:
         super().__init__("jax", jnp, None, bits)
-        self.integer = jnp.int32
+        self.integer, self.whole = jnp.int32, jnp.int64 if bits == 64 else jnp.int32
         self.doubts = doubts
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
@@ -42,6 +42,11 @@ class JaxOps(Ops):
         return jnp.asarray(value, dtype=self.dtype if dtype is None else dtype)
 
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(
+                "a traced array arrived where its values are needed. Groups and row masks cannot "
+                'be traced, and anything else needs a fit on jax: pass backend="jax" to regx.fit'
+            )
         return np.asarray(array)
 
     def memory(self) -> int:

@@ -16,7 +16,6 @@ class _Namespace:
 
     sum = staticmethod(partial(np.add.reduce, axis=None))
     max = staticmethod(partial(np.maximum.reduce, axis=None))
-    min = staticmethod(partial(np.minimum.reduce, axis=None))
     any = staticmethod(partial(np.logical_or.reduce, axis=None))
     all = staticmethod(partial(np.logical_and.reduce, axis=None))
 

@@ -40,7 +40,8 @@ class Ops:
         self.eps = 2.0 ** (-52 if bits == 64 else -23)
         #: Below this, a sum of squares may have lost digits to underflow.
         self.tiny = 2.0 ** (-960 if bits == 64 else -100)
-        self.integer = xp.int64
+        self.integer = xp.int64  # for indices
+        self.whole = xp.int64  # for totals
         # torch has no arithmetic on unsigned words. Signed ones hold the same bits.
         self.word = xp.int32 if name == "torch" else xp.uint32
 

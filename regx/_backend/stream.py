@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regx._backend.choice import is_array, library, ops_of, to_host
+from regx._backend.choice import is_array, library, to_host
 from regx._backend.ops import Array, Ops
 
 # Multipliers from Wellons' search for low-bias hashes. Each is odd and fits a signed word.
@@ -28,8 +28,6 @@ def seed_words(ops: Ops, seed: Any) -> Array:
             words = key_words(seed)
             if ops.name == "jax":
                 return words
-            if ops_of(words).is_traced():
-                raise TypeError('a traced seed needs a fit on jax: pass backend="jax" to regx.fit')
             return _upload(ops, to_host(words))
         seed = to_host(seed)
     try:

@@ -15,7 +15,7 @@ from regx._linalg.rows import weigh
 from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
 from regx._model.result import Result
-from regx._model.statistics import Summary, root
+from regx._model.statistics import Summary, residuals, root
 
 
 class Influence(Result):
@@ -43,7 +43,7 @@ class Influence(Result):
 
     def _notes(self) -> list[str]:
         notes = []
-        alone = np.isnan(self.loo_residuals)
+        alone = np.isnan(self.loo_residuals) & self.used
         if not self.used.all():
             notes.append(
                 f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(~self.used)}."
@@ -51,7 +51,7 @@ class Influence(Result):
         if alone.any():
             rows = self.labels.name_rows(alone)
             notes.append(
-                f"No other row can predict {rows} (leverage 1), so r, t and Cook are undefined."
+                f"The leverage of {rows} is 1 to within rounding, so r, t and Cook are NaN."
             )
         if (others := self.used & ~alone).any():
             if np.isnan(self.standardized[others]).all():
@@ -92,11 +92,12 @@ def hat_matrix(fit: Fit, rows: Any = None) -> Array:
 
     With weights it is the symmetric H of the rows scaled by √w, whose diagonal is the leverage.
     """
-    ops, count = require_fit(fit).ops, fit.residuals.shape[0]
-    if not (ops.is_traced() and is_array(rows) and library(rows) == ops.name):
+    ops, count = require_fit(fit).ops, fit.factor.data.shape[0]
+    positions = is_array(rows) and library(rows) == ops.name and "int" in str(rows.dtype)
+    if not (positions and ops.is_traced()):
         try:
             wanted = slice(None) if rows is None else rows
-            rows = np.arange(count)[to_host(wanted) if is_array(wanted) else wanted]
+            rows = np.arange(count)[wanted if isinstance(wanted, slice) else to_host(wanted)]
         except IndexError as error:
             raise ValueError(
                 f"rows must be positions or a mask of the {count:,} rows: {error}"
@@ -122,12 +123,12 @@ def _measures(
 ) -> tuple[Array, ...]:
     xp, p, used = ops.xp, ops.real(summary.rank), _used(ops, factor)
     # An undefined value is computed from stand-ins and blanked last, to keep gradients clean.
-    noisy, spare = summary.sigma > 0, summary.df_resid > 1
+    noisy, spare = (summary.sigma > 0) & ~factor.perfect, summary.df_resid > 1
     s = xp.where(noisy, summary.sigma, 1.0)
     df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
 
     def kernel(_: Array | None, used: Array, w: Array | None, *rows: Array) -> tuple[Any, Any]:
-        h, remainder, deleted, rss, alone = rows
+        e, h, remainder, deleted, rss, alone = rows
         has_r = used & ~alone & noisy
         has_t = has_r & spare
         s_deleted = xp.sqrt(xp.where(has_t, rss / df, 1.0))
@@ -137,13 +138,21 @@ def _measures(
             h + 0 * factor.rss,
             xp.where(has_r, r, xp.nan),
             xp.where(has_t, t, xp.nan),
-            xp.where(alone, xp.nan, deleted),
+            xp.where(alone | xp.isnan(e), xp.nan, deleted),
             xp.where(has_r, r * r * (odds / p), xp.nan),
             xp.where(has_t, t * root(ops, odds), xp.nan),
             xp.where(has_t, xp.where(has_t, s_deleted / s, 1.0) ** (2 * p) / remainder, xp.nan),
         ), ()
 
-    measures, _ = ops.blocks(kernel, None, used, weights, *deletion[:5], size=ops.chain_cells // 4)
+    measures, _ = ops.blocks(
+        kernel,
+        None,
+        used,
+        weights,
+        residuals(ops, factor),
+        *deletion[:5],
+        size=ops.chain_cells // 4,
+    )
     return *measures, used
 
 
@@ -154,7 +163,7 @@ def _dfbetas(
     to_coef = factor.transform[:-1, :-1] * factor.norms[:-1, None]
     to_coef = to_coef / xp.sqrt(xp.where(aliased, 1.0, xp.vecdot(to_coef, to_coef)))[:, None]
     df = ops.real(summary.df_resid) - 1
-    defined = _used(ops, factor) & ~deletion.alone & (factor.rss > 0) & (df > 0)
+    defined = _used(ops, factor) & ~deletion.alone & ~factor.perfect & (df > 0)
     s_deleted = root(ops, xp.where(defined, deletion.rss / xp.where(df > 0, df, 1.0), 1.0))
     pull = weigh(deletion.residual, weights) / s_deleted
     change = (factor.basis[:, :-1] @ to_coef.T) * pull[:, None]

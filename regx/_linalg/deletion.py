@@ -47,7 +47,8 @@ def delete_rows(ops: Ops, factor: Factor, own: Array | None) -> Deletion:
         left = xp.where(alone, 1.0, left)
         deleted = xp.where(alone, 0.0, e / left)
         rss = xp.vecdot(others, (residuals + kernel * (weight * deleted)[:, None]) ** 2)
-        return left, deleted, rss, alone
+        # Beside a wild enough response, the others' errors are lost in rounding: t is infinite.
+        return left, deleted, xp.where(rss < (4 * ops.eps) ** 2 * factor.rss, 0.0, rss), alone
 
     remainder, deleted, rss, alone = ops.redo(
         delicate,

@@ -32,8 +32,9 @@ class Factor(NamedTuple):
     span: Span
     norms: Array  # (q + 1,) of the weighted, uncentred columns
     defect: Array  # about how far QᵀWQ may be from I
-    residuals: Array  # (n,) e, or zeros where it is only round-off
+    residuals: Array  # (n,) e
     rss: Array
+    perfect: Array  # e is no more than the rounding of the data
 
 
 def factorise(
@@ -77,7 +78,8 @@ def factorise(
     always = careful or rows * columns <= _ALWAYS_PRECISE
     basis, transform, defect = finish(precisely()) if always else as_needed()
 
-    rss = xp.sum(weigh(basis[:, -1] ** 2, weights))
+    residuals = basis[:, -1] + 0  # Contiguous, for the many passes over it
+    rss = xp.sum(weigh(residuals * residuals, weights))
     perfect = xp.sqrt(rss) <= limits.perfect * (start.norms @ abs(transform[:, -1]))
     return Factor(
         data=data,
@@ -90,8 +92,9 @@ def factorise(
         span=start.span,
         norms=start.norms,
         defect=defect,
-        residuals=xp.where(perfect, 0.0, basis[:, -1]),
-        rss=rss * ops.real(~perfect),
+        residuals=residuals,
+        rss=rss,
+        perfect=perfect,
     )
 
 

@@ -8,7 +8,7 @@ from regx._linalg.rows import weigh
 
 def project(ops: Ops, factor: Factor, rows: Array, *, intercept: bool) -> tuple[Array, Array]:
     """Rows of data in the basis, residual last, and whether each lies in the design's span."""
-    xp, span = ops.xp, factor.span
+    xp = ops.xp
     centred = rows - factor.centre
     if intercept:
         # Work from the mean, so that offsets cost no digits. Only Q's first column is not 0 there.
@@ -17,15 +17,22 @@ def project(ops: Ops, factor: Factor, rows: Array, *, intercept: bool) -> tuple[
     else:
         basis = rows @ factor.transform
 
+    return basis, in_span(ops, factor, rows, basis)
+
+
+def in_span(ops: Ops, factor: Factor, rows: Array, basis: Array) -> Array:
+    """Whether each row keeps the dependences among the design's columns."""
+    xp, span = ops.xp, factor.span
+
     def inside() -> Array:
-        design = centred[:, :-1]
+        design = (rows - factor.centre)[:, :-1]
         excess = abs(design - xp.take(design, span.kept, axis=1) @ span.combination)
         # The combination's own error grows with the row's distance from the data.
         distance = xp.sqrt(1 / factor.total + xp.sum(basis[:, :-1] ** 2, axis=1))
         return xp.all((excess <= 10 * distance[:, None] * span.slack) | ~span.aliased, axis=1)
 
     everywhere = ops.full(rows.shape[0], True, xp.bool)
-    return basis, ops.rarely(xp.any(span.aliased), inside, lambda: everywhere)
+    return ops.rarely(xp.any(span.aliased), inside, lambda: everywhere)
 
 
 def spans_constant(ops: Ops, factor: Factor) -> Array:

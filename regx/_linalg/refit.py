@@ -34,7 +34,7 @@ def refit_carefully(
 ) -> Refits:
     """Refit on each row of `weights`, whatever its rank."""
     xp = ops.xp
-    refits, settled = _regularised(ops, factor, weights, pairs, want_coef)
+    refits, settled = _regularised(ops, factor, weights, pairs, intercept, want_coef)
 
     def from_own_rows(member: Array) -> Refits:
         own = xp.take(weights, member, axis=0)[0, :]
@@ -48,10 +48,10 @@ def refit_carefully(
 
 
 def _regularised(
-    ops: Ops, factor: Factor, weights: Array, pairs: Array | None, want_coef: bool
+    ops: Ops, factor: Factor, weights: Array, pairs: Array | None, intercept: bool, want_coef: bool
 ) -> tuple[Refits, Array]:
     xp, limits = ops.xp, LIMITS[ops.bits]
-    basis, design, response = factor.basis[:, :-1], factor.data[:, :-1], factor.data[:, -1]
+    basis, response = factor.basis[:, :-1], factor.data[:, -1]
     batch, slots = weights.shape[0], basis.shape[1]
     gram = grams(ops, *ops.constant((factor.basis, weights, pairs)))
     scale = xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1)[:, None, None]
@@ -61,8 +61,7 @@ def _regularised(
     inverse = xp.where(xp.isfinite(inverse), inverse, 0.0)
 
     # Any coefficients serve as the origin. Zero is better than the fit's if a wild y pulled it.
-    squares = weights @ response**2
-    from_zero = (squares < gram[:, -1, -1])[:, None]
+    from_zero = (weights @ response**2 < gram[:, -1, -1])[:, None]
     start = xp.where(from_zero, response, factor.basis[:, -1])
 
     def refine(_: object, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -84,15 +83,20 @@ def _regularised(
     fixed = ops.constant(basis)
     outside = abs(null[:, :, 0] @ fixed.T) + abs(null[:, :, 1] @ fixed.T)
     predictable = outside <= limits.outside * xp.sqrt(xp.vecdot(fixed, fixed))
+    # However small a row's value in a column that the training rows lack, it is outside too.
+    design = _checking_columns(ops, factor, intercept)
+    norms = xp.sqrt(weights @ design**2)
+    predictable = predictable & (ops.real(norms == 0) @ ops.real(design != 0).T == 0)
     residuals = xp.where(predictable, residuals, 0.0)
 
     # Least squares leaves residuals orthogonal to every column, however small on these rows.
-    norms = xp.sqrt(weights @ design**2)
-    overlap = abs((weights * residuals) @ design)
+    weighted = weights * residuals
+    left, before = xp.sqrt(xp.vecdot(weighted, residuals)), xp.sqrt(xp.vecdot(weights, start**2))
+    orthogonal = abs(weighted @ design) <= limits.orthogonal * norms * left[:, None]
     last_move = xp.max(xp.where(predictable, abs(moved), 0.0), axis=1)
-    typical = xp.sqrt(squares / xp.sum(weights, axis=1))
+    typical = before / xp.sqrt(xp.sum(weights, axis=1))
     settled = (
-        xp.all(overlap <= limits.orthogonal * norms * xp.sqrt(squares)[:, None], axis=1)
+        (xp.all(orthogonal, axis=1) | (left < ops.eps * before))
         & xp.all(predictable | (weights == 0), axis=1)
         & (last_move <= limits.error * (typical + xp.max(abs(residuals), axis=1)))
     )
@@ -106,3 +110,12 @@ def _regularised(
         settled = settled & same
         coef = xp.where(loose | factor.span.aliased, xp.nan, coef)
     return Refits(coef, residuals, predictable), settled
+
+
+def _checking_columns(ops: Ops, factor: Factor, intercept: bool) -> Array:
+    """The kept columns, less their medians: an offset or a wild value must not hide an error."""
+    xp, design = ops.xp, ops.constant(factor.data[:, :-1])
+    if intercept:
+        sample = xp.sort(design[:: max(design.shape[0] // 32, 1), 1:], axis=0)
+        design = design - xp.concat([ops.full(1, 0.0), sample[sample.shape[0] // 2, :]])
+    return xp.where(factor.span.aliased, 0.0, design)

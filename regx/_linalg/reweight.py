@@ -166,6 +166,6 @@ def _correction(
     xp = ops.xp
     rss = squares - xp.vecdot(shift, right)
     # Where a wild response is held out, e is mostly its pull on the fit, and e − Qδ cancels.
-    trusted = trusted & ((rss > _LEAST_RSS * factor.rss) | (factor.rss == 0))
+    trusted = trusted & ((rss > _LEAST_RSS * factor.rss) | factor.perfect)
     direction = xp.concat([-shift, ops.full((shift.shape[0], 1), 1.0)], axis=1)
     return Correction(direction, rss, trusted)

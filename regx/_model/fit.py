@@ -39,7 +39,6 @@ class Fit(Result):
     labels: Labels = static()
     source: Source | None = static()
 
-    residuals = part("factor", "y minus the fitted values, unweighted.")
     rss = part("factor", "The weighted sum of squared residuals.")
     n = part("summary", "The number of rows of positive weight, with their counts.")
     rank = part("summary", "p, the number of coefficients that are not aliased.")
@@ -76,7 +75,7 @@ class Fit(Result):
     @property
     def rows(self) -> list[Any]:
         """The label of each entry of the row arrays."""
-        return self.labels.of_rows(self.residuals.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
+        return self.labels.of_rows(self.factor.residuals.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
 
     @property
     def dropped(self) -> tuple[Any, ...]:
@@ -110,6 +109,11 @@ class Fit(Result):
         """The p-value of the F statistic."""
         df_model = self.summary.df_model
         return distributions.f_upper(self.ops, self.f_statistic, df_model, self.df_resid)
+
+    @derived
+    def residuals(self) -> Array:
+        """y minus the fitted values, unweighted."""
+        return self.ops.run(statistics.residuals, self.factor)
 
     @derived
     def fitted(self) -> Array:
@@ -191,11 +195,11 @@ class Fit(Result):
             notes.append(
                 "There are as many coefficients as rows, so s and all tests are undefined."
             )
-        elif self.rss == 0:
+        elif self.factor.perfect:
             notes.append("The fit is perfect to within rounding, so all tests are undefined.")
         if self.df_resid > 0 and self.deletion.alone.any():
             rows = self.labels.name_rows(self.deletion.alone)
-            notes.append(f"No other row can predict {rows} (leverage 1), so Q² is undefined.")
+            notes.append(f"The leverage of {rows} is 1 to within rounding, so Q² is undefined.")
         return notes
 
     def _describe(self) -> Description:

@@ -81,7 +81,9 @@ def _fit(
     if counts is not None:
         counts = counts * 1
         total = counts if weights is None else weights * counts
-        faults[Status.BAD_COUNTS] = ~xp.all(is_count(xp, counts))
+        faults[Status.BAD_COUNTS] = ~xp.all(is_count(xp, counts)) | (
+            xp.sum(counts) >= float(xp.iinfo(ops.whole).max)
+        )
     factor = factorise(ops, data, total, intercept=intercept)
     if total is not None:
         faults[Status.NO_ROWS] = ~xp.any(total > 0)
@@ -117,7 +119,10 @@ def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
     """Where nothing can be raised, refused input must give NaN."""
     nan = ops.xp.where(status == 0, ops.full((), 0.0), ops.xp.nan)
     names = ("transform", "residuals", "rss")
-    return factor._replace(**{name: getattr(factor, name) + nan for name in names})
+    return factor._replace(
+        perfect=factor.perfect & (status == 0),
+        **{name: getattr(factor, name) + nan for name in names},
+    )
 
 
 def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -> None:
@@ -130,10 +135,13 @@ def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -
     }
     for name, values in given.items():
         refuse_first(name, values, *tests[name], labels)
+    if Status.BAD_COUNTS in status:
+        raise ValueError(f"the counts add up to more than {ops.xp.iinfo(ops.whole).max:,}")
     if Status.NO_ROWS in status:
         raise ValueError("every row has a weight or count of 0, so there is nothing to fit")
     raise ValueError(
-        f"the data are too large or too small for sums of squares in float{ops.bits}: rescale them"
+        f"the data are too large or too small for sums of squares in float{ops.bits}: "
+        "rescale them, or remove fill values, also from rows of weight 0"
     )
 
 

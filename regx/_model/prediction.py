@@ -87,4 +87,8 @@ def predict_rows(
     rows = xp.concat([column] * intercept + [design, level * column], axis=1)
     basis, inside = project(ops, factor, rows, intercept=intercept)
     spread = xp.vecdot(basis[:, :-1], basis[:, :-1])
-    return xp.where(inside, level - basis[:, -1], xp.nan), xp.where(inside, spread, xp.nan)
+    # The centre saves digits where there are offsets, and costs them if a wild row has moved it.
+    coef, terms = -factor.transform[:-1, -1], rows[:, :-1]
+    direct = abs(terms) @ abs(coef) < abs(terms - factor.centre[:-1]) @ abs(coef) + abs(level)
+    mean = xp.where(direct, terms @ coef, level - basis[:, -1])
+    return xp.where(inside, mean, xp.nan), xp.where(inside, spread, xp.nan)

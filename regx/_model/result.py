@@ -20,7 +20,7 @@ class Status(IntFlag):
 REASONS = {
     Status.NOT_FINITE: "The data hold NaN or infinity.",
     Status.BAD_WEIGHTS: "A weight is negative or not finite.",
-    Status.BAD_COUNTS: "A count is negative or not a whole number.",
+    Status.BAD_COUNTS: "A count is negative or not a whole number, or their sum is too large.",
     Status.NO_ROWS: "No row has a positive weight and count.",
     Status.OUT_OF_RANGE: "Sums of squares of the data do not fit the float type: rescale them.",
 }

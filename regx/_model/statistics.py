@@ -7,6 +7,7 @@ from regx._backend import Array, Ops
 from regx._linalg.deletion import Deletion, delete_rows
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
+from regx._linalg.project import in_span
 from regx._linalg.rows import weigh
 
 
@@ -54,12 +55,12 @@ def copies_of(ops: Ops, factor: Factor, counts: Array | None) -> Array | None:
 def summarise(
     ops: Ops, factor: Factor, weights: Array | None, counts: Array | None, has_constant: Array
 ) -> Summary:
-    xp, rss = ops.xp, factor.rss
+    xp, rss, perfect = ops.xp, factor.rss, factor.perfect
     copies = copies_of(ops, factor, counts)
     if copies is None:
-        rows = ops.full((), factor.data.shape[0], ops.integer)
+        rows = ops.full((), factor.data.shape[0], ops.whole)
     else:
-        rows = xp.sum(xp.astype(copies, ops.integer), dtype=ops.integer)
+        rows = xp.sum(xp.astype(copies, ops.whole), dtype=ops.whole)
     rank = xp.sum(xp.astype(factor.span.filled, ops.integer), dtype=ops.integer)
     n, p, constant = ops.real(rows), ops.real(rank), ops.real(has_constant)
 
@@ -74,7 +75,7 @@ def summarise(
     log_weights: Array = 0.0
     if weights is not None:
         log_weights = xp.sum(copies * xp.log(xp.where(weights > 0, weights, 1.0)))
-    deviance = n * xp.log(xp.where(rss == 0, 1.0, rss / n)) - xp.where(rss == 0, xp.inf, 0 * rss)
+    deviance = xp.where(perfect, -xp.inf, n * xp.log(xp.where(perfect, 1.0, rss / n)))
     return Summary(
         n=rows,
         rank=rank,
@@ -85,7 +86,7 @@ def summarise(
         sigma=root(ops, variance),
         r2=ratio(ops, mss, tss),
         r2_adj=1 - ratio(ops, rss * (n - constant), tss * (n - p)),
-        f_statistic=ratio(ops, mss * (n - p), rss * (p - constant)),
+        f_statistic=ratio(ops, mss * (n - p), xp.where(perfect, 0.0, rss) * (p - constant)),
         loglik=(log_weights - deviance - n * (math.log(2 * math.pi) + 1)) / 2,
         aic=deviance + 2 * p,
         bic=deviance + p * xp.log(n),
@@ -103,6 +104,14 @@ def coefficients(ops: Ops, factor: Factor) -> Array:
     return ops.xp.where(factor.span.aliased, ops.xp.nan, 0 - factor.transform[:-1, -1])
 
 
+def residuals(ops: Ops, factor: Factor) -> Array:
+    """NaN for a row that is not in the fit, and that the fit cannot predict."""
+    if factor.weights is None:
+        return factor.residuals
+    known = (factor.weights > 0) | in_span(ops, factor, factor.data, factor.basis)
+    return ops.xp.where(known, factor.residuals, ops.xp.nan)
+
+
 def estimates(ops: Ops, factor: Factor, sigma: Array) -> Estimates:
     xp, aliased = ops.xp, factor.span.aliased
     # Scaled by the columns' norms, so that no unit makes the squares overflow.
@@ -110,7 +119,8 @@ def estimates(ops: Ops, factor: Factor, sigma: Array) -> Estimates:
     scaled = factor.transform[:-1, :-1] * norms[:, None]
     stderr = sigma * root(ops, xp.vecdot(scaled, scaled)) / norms
     return Estimates(
-        xp.where(aliased, xp.nan, stderr), ratio(ops, -factor.transform[:-1, -1], stderr)
+        xp.where(aliased, xp.nan, stderr),
+        ratio(ops, -factor.transform[:-1, -1], xp.where(factor.perfect, 0.0, stderr)),
     )
 
 

@@ -10,7 +10,7 @@ from regx._linalg.factor import Factor
 from regx._linalg.refit import Refits, refit_carefully
 from regx._linalg.rows import weigh
 from regx._model.fit import Fit
-from regx._resampling.plan import Plan, is_padded
+from regx._resampling.plan import Plan
 from regx._resampling.schemes import Partition
 
 
@@ -40,7 +40,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
 
     # Uneven groups pad their folds so much that whole vectors of counts are smaller.
     folds = scheme.folds(plan.units) if isinstance(scheme, Partition) else 0
-    by_folds = 0 < folds * plan.longest_fold <= 16 * rows + (1 << 16)
+    by_folds = 0 < plan.padded_rows <= 16 * rows + (1 << 16)
     stride = folds if by_folds else 1
 
     steps, limit = 0, 0.0
@@ -112,7 +112,7 @@ class Engine:
             correction = reweight.solve_grams(ops, factor, gram, self.probes, factor.defect)
             return ((rows @ correction.direction[:, :, None])[:, :, 0], *correction), ()
 
-        size = max(ops.block_cells // (width * (plan.longest_fold + 3 * width)), 1)
+        size = max(ops.block_cells // (width * (held.shape[1] + 3 * width)), 1)
         (residuals, *correction), _ = ops.blocks(kernel, None, held, size=size)
         return residuals, reweight.Correction(*correction)
 
@@ -141,7 +141,7 @@ class Engine:
 
 def gather(ops: Ops, array: Array, held: Array, plan: Plan) -> Array:
     """The rows of `array` in each fold, with zeros as padding."""
-    xp, padded = ops.xp, is_padded(plan)
+    xp, padded = ops.xp, plan.padded_rows != plan.rows
     index = xp.reshape(xp.where(held < plan.rows, held, 0) if padded else held, (-1,))
     rows = xp.reshape(xp.take(array, index, axis=0), (*held.shape, *array.shape[1:]))
     if padded:

@@ -1,5 +1,6 @@
 """A scheme, bound to a number of rows, a seed and a device."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from regx._model.fit import Fit
 from regx._model.inputs import is_count
 from regx._model.result import Status
 from regx._resampling.groups import group_labels, group_numbers
-from regx._resampling.schemes import Partition, Scheme, places_in
+from regx._resampling.schemes import LeaveOneOut, Partition, Scheme, places_in
 from regx._resampling.splits import Splits, from_splitter
 
 _MOST_RESAMPLES = 2**31 - 1
@@ -24,7 +25,12 @@ class Plan(NamedTuple):
     rows: int
     units: int
     total: int
-    longest_fold: int  # in rows, for a partition
+    #: For a partition: how many folds are padded to each length.
+    bands: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def padded_rows(self) -> int:
+        return sum(folds * length for folds, length in self.bands)
 
 
 class Draws(NamedTuple):
@@ -32,13 +38,14 @@ class Draws(NamedTuple):
 
     seed: Array
     unit: Array | None  # each row's group
-    counts: Array | None
-    scored: Array | None
+    by_size: Array | None = None  # the folds in the order of the bands, if there are several
+    counts: Array | None = None
+    scored: Array | None = None
 
 
 def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws]:
     """`scheme` may also be a scikit-learn splitter, which is what `groups` is for."""
-    rows = fit.residuals.shape[0]
+    rows = fit.factor.data.shape[0]
     if isinstance(scheme, Scheme):
         if groups is not None and scheme.groups is not None:
             raise ValueError("groups was given both to the scheme and to the call: give it once")
@@ -90,30 +97,40 @@ def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, A
     return ops.real(counts), scored
 
 
-def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> Array:
-    """For a partition, the rows in each fold: (rounds·folds, longest), padded with n."""
+def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> list[Array]:
+    """For each band of a partition, its folds' rows: (rounds·folds, length), padded with n."""
     xp, scheme, count = ops.xp, plan.scheme, rounds.shape[0]
     assert isinstance(scheme, Partition)
     order = xp.astype(scheme.arrange(ops, draws.seed, rounds, plan.units), ops.integer, copy=False)
-    edges, shape = scheme.edges(ops, plan.units)[None, :], (-1, plan.longest_fold)
+    edges = scheme.edges(ops, plan.units)[None, :]
     if draws.unit is not None:
         sizes = ops.count(draws.unit[None, :], plan.units)
         sizes = xp.take_along_axis(xp.broadcast_to(sizes, order.shape), order, axis=1)
         ends = xp.cumulative_sum(sizes, axis=1, include_initial=True, dtype=ops.integer)
         edges = xp.take(ends, edges[0, :], axis=1)
         order = xp.argsort(xp.take(places_in(ops, order), draws.unit, axis=1), axis=1, stable=True)
-    if not is_padded(plan):
-        return xp.reshape(order, shape)
-    place = edges[:, :-1, None] + ops.arange(plan.longest_fold)
-    place = xp.reshape(xp.where(place < edges[:, 1:, None], place, plan.rows), (edges.shape[0], -1))
+    if len(plan.bands) == 1 and plan.padded_rows == plan.rows:
+        return [xp.reshape(order, (-1, plan.bands[0][1]))]
+
+    starts, stops = edges[:, :-1, None], edges[:, 1:, None]
+    if draws.by_size is not None:
+        starts, stops = (xp.take(array, draws.by_size, axis=1) for array in (starts, stops))
     order = xp.concat([order, ops.full((count, 1), plan.rows, order.dtype)], axis=1)
-    place = xp.broadcast_to(place, (count, place.shape[1]))
-    return xp.reshape(xp.take_along_axis(order, place, axis=1), shape)
+    held, first = [], 0
+    for folds, length in plan.bands:
+        place = starts[:, first : first + folds, :] + ops.arange(length)
+        place = xp.where(place < stops[:, first : first + folds, :], place, plan.rows)
+        place = xp.broadcast_to(xp.reshape(place, (place.shape[0], -1)), (count, folds * length))
+        held.append(xp.reshape(xp.take_along_axis(order, place, axis=1), (-1, length)))
+        first += folds
+    return held
 
 
-def is_padded(plan: Plan) -> bool:
-    assert isinstance(plan.scheme, Partition)
-    return plan.scheme.folds(plan.units) * plan.longest_fold != plan.rows
+def in_fold_order(ops: Ops, draws: Draws, by_band: Sequence[Array]) -> Array:
+    """Join the bands' results, which have a row for each fold."""
+    if draws.by_size is None:
+        return by_band[0]
+    return ops.xp.take(ops.xp.concat(by_band), places_in(ops, draws.by_size[None, :])[0, :], axis=0)
 
 
 def status_of(ops: Ops, draws: Draws) -> Array:
@@ -141,15 +158,27 @@ def _bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[
     total = scheme.total(units, "rows" if unit is None else "groups")
     if total > _MOST_RESAMPLES:
         raise ValueError(f"{scheme} has {total:,} resamples; the limit is {_MOST_RESAMPLES:,}")
-    longest = 0
-    if isinstance(scheme, Partition):
-        longest = -(-units // scheme.folds(units))
-        longest = longest if unit is None else int(np.sort(np.bincount(unit))[-longest:].sum())
-
+    bands, by_size = _bands(scheme, units, unit)
     with ops.scope():
-        numbers = None if unit is None else ops.asarray(unit, ops.integer)
-        draws = Draws(stream.seed_words(ops, seed), numbers, None, None)
-        if not isinstance(scheme, Splits):
-            return Plan(replace(scheme, groups=None), rows, units, total, longest), draws
-        counts, scored = scheme.on_device(ops)
-    return Plan(None, rows, units, total, 0), draws._replace(counts=counts, scored=scored)
+        indices = (a if a is None else ops.asarray(a, ops.integer) for a in (unit, by_size))
+        draws = Draws(stream.seed_words(ops, seed), *indices)
+        if isinstance(scheme, Splits):
+            counts, scored = scheme.on_device(ops)
+            return Plan(None, rows, units, total), draws._replace(counts=counts, scored=scored)
+    return Plan(replace(scheme, groups=None), rows, units, total, bands), draws
+
+
+def _bands(scheme: Scheme, units: int, unit: Any) -> tuple[tuple[tuple[int, int], ...], Any]:
+    if not isinstance(scheme, Partition):
+        return (), None
+    folds = scheme.folds(units)
+    longest = -(-units // folds)
+    if unit is None:
+        return ((folds, longest),), None
+    sizes = np.bincount(unit)
+    if not isinstance(scheme, LeaveOneOut) or folds * sizes.max() <= 4 * len(unit):
+        return ((folds, int(np.sort(sizes)[-longest:].sum())),), None
+    # Padding every group to the largest would take far more than the rows do.
+    band = np.log2(sizes).astype(int) // 2
+    bands = tuple((int(np.sum(band == b)), int(sizes[band == b].max())) for b in np.unique(band))
+    return bands, np.argsort(band, kind="stable")

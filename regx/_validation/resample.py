@@ -12,7 +12,16 @@ from regx._linalg.factor import Factor
 from regx._linalg.reweight import Correction
 from regx._model.fit import Fit, require_fit
 from regx._resampling.engine import Engine, Method, choose_method
-from regx._resampling.plan import Draws, Plan, counts_for, draw, held_out, plan_for, status_of
+from regx._resampling.plan import (
+    Draws,
+    Plan,
+    counts_for,
+    draw,
+    held_out,
+    in_fold_order,
+    plan_for,
+    status_of,
+)
 
 
 class Batch:
@@ -97,16 +106,19 @@ def _refit(
         coef = xp.where(
             factor.span.aliased, xp.nan, -correction.direction @ factor.transform[:-1, :].T
         )
-        rss = xp.where(factor.rss > 0, correction.rss, factor.rss)
+        rss = abs(correction.rss)  # A perfect fit's is round-off, of either sign.
         return ops.redo(
             engine.suspects(correction), carefully, (coef, rss), size=method.careful_batch
         )
 
+    def of_folds(held: Array) -> Arrays:
+        _, correction = engine.solve_folds(plan, held)
+        return finish(correction, lambda some: engine.fold_counts(xp.take(held, some, axis=0)))
+
     def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
         if method.by_folds:
-            held = held_out(ops, plan, draws, members)
-            _, correction = engine.solve_folds(plan, held)
-            found = finish(correction, lambda some: engine.fold_counts(xp.take(held, some, axis=0)))
+            bands = map(of_folds, held_out(ops, plan, draws, members))
+            found = tuple(in_fold_order(ops, draws, parts) for parts in zip(*bands, strict=True))
         else:
             counts, _ = draw(ops, plan, draws, members)
             found = finish(engine.solve(counts), lambda some: xp.take(counts, some, axis=0))

@@ -7,7 +7,7 @@ from regx._backend.ops import Arrays, Tick
 from regx._linalg.deletion import delete_rows
 from regx._linalg.factor import Factor
 from regx._resampling.engine import Engine, Method, gather
-from regx._resampling.plan import Draws, Plan, draw, held_out
+from regx._resampling.plan import Draws, Plan, draw, held_out, in_fold_order
 from regx._resampling.schemes import LeaveOneOut
 
 
@@ -78,9 +78,7 @@ def _each_fold(
     ops, xp, method = engine.ops, engine.ops.xp, engine.method
     folds = method.stride
 
-    def kernel(live: Array | None, rounds: Array) -> tuple[Arrays, Arrays]:
-        count = rounds.shape[0]
-        held = held_out(ops, plan, draws, rounds)
+    def score(held: Array) -> Arrays:
         residuals, correction = engine.solve_folds(plan, held)
 
         def carefully(members: Array) -> Arrays:
@@ -100,19 +98,18 @@ def _each_fold(
             held_weights = held_copies = ops.real(held < plan.rows)
         else:
             held_weights, held_copies = (gather(ops, a, held, plan) for a in (weights, copies))
-        scored = xp.vecdot(mask, held_copies)
-        by_fold = (
-            xp.vecdot(residuals**2, held_weights),
-            scored,
-            xp.sum(held_copies, axis=1) - scored,
-        )
+        error, scored = xp.vecdot(residuals**2, held_weights), xp.vecdot(mask, held_copies)
+        return error, scored, xp.sum(held_copies, axis=1) - scored, held, mask, residuals
 
-        order = xp.reshape(held, (count, -1))
-        mask, residuals = (
-            ops.unpermute(xp.reshape(a, (count, -1)), order, plan.rows) for a in (mask, residuals)
+    def kernel(live: Array | None, rounds: Array) -> tuple[Arrays, Arrays]:
+        shape = rounds.shape[0], -1
+        parts = list(zip(*map(score, held_out(ops, plan, draws, rounds)), strict=True))
+        by_fold = tuple(xp.reshape(in_fold_order(ops, draws, part), shape) for part in parts[:3])
+        order, *found = (
+            xp.concat([xp.reshape(a, shape) for a in part], axis=1) for part in parts[3:]
         )
-        by_row = tuple(_add_up(ops, live, a) for a in (mask, residuals, residuals**2))
-        return tuple(xp.reshape(a, (count, folds)) for a in by_fold), by_row
+        mask, residuals = (ops.unpermute(array, order, plan.rows) for array in found)
+        return by_fold, tuple(_add_up(ops, live, a) for a in (mask, residuals, residuals**2))
 
     rounds = ops.arange(plan.total // folds)
     by_fold, by_row = ops.blocks(

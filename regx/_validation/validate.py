@@ -169,8 +169,8 @@ def _validate(
     status = status | status_of(ops, draws)
     values = {name: xp.where(status == 0, value, xp.nan) for name, value in values.items()}
     # 32-bit integers, which jax has by default, can be too few.
-    whole = xp.int64 if ops.bits == 64 else ops.integer
-    if plan.total * (plan.longest_fold or plan.rows) > xp.iinfo(whole).max:
+    whole = ops.whole
+    if plan.total // method.stride * plan.rows > xp.iinfo(whole).max:
         whole = ops.dtype
     for name, number in (("n_scored", sums.scored), ("n_unscored", sums.unscored)):
         values[name] = xp.sum(xp.astype(xp.where(status == 0, number, 0.0), whole), dtype=whole)

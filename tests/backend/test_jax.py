@@ -79,6 +79,22 @@ def test_a_numpy_fit_must_be_an_argument_of_a_transformation(jax):
     assert_close(jax.jit(lambda fit: fit.q2)(fit), fit.q2, 1e-12)
 
 
+def test_a_traced_mask_is_never_read_as_positions(jax):
+    fit, mask = regx.fit(D8_X, D8_Y, backend="jax"), jax.numpy.asarray(D8_X > 6)
+    expected = regx.hat_matrix(fit, (6, 7))
+    assert_close(jax.jit(lambda fit: regx.hat_matrix(fit, mask))(fit), expected, 1e-14)
+    assert_close(jax.jit(regx.hat_matrix)(fit, np.array([6, 7])), expected, 1e-14)
+    with pytest.raises(TypeError, match="row masks cannot be traced"):
+        jax.jit(regx.hat_matrix)(fit, mask)
+
+
+def test_large_counts_do_not_overflow(jax):
+    counts = np.full(8, 10**9)
+    assert regx.fit(D8_X, D8_Y, counts=counts, backend="jax").n == 8 * 10**9
+    with pytest.raises(ValueError, match="add up to more than 2,147,483,647"):
+        regx.fit(D8_X, D8_Y, counts=counts, backend="jax", dtype="float32")
+
+
 def test_no_tracer_is_kept(jax):
     fit = regx.fit(D8_X, D8_Y, backend="jax")
     inside = jax.jit(lambda scale: scale * fit.q2)(1.0)

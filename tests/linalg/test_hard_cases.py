@@ -84,8 +84,8 @@ def test_a_row_of_leverage_one(xp):
     for values in (rows.standardized, rows.studentized, rows.cooks_distance, rows.loo_residuals):
         assert np.array_equal(np.isnan(values), LAST)
     assert np.isnan([found.fit.press, found.q2]).all()
-    assert "row 7 (leverage 1)" in found.fit.notes[0]
-    assert "row 7 (leverage 1)" in rows.notes[0]
+    assert "leverage of row 7 is 1" in found.fit.notes[0]
+    assert "leverage of row 7 is 1" in rows.notes[0]
     assert (found.loo.n_scored, found.loo.n_unscored) == (7, 1)
     assert_validation(found.loo, literal(xp, regx.LeaveOneOut(), other=LAST), xp.pick(1e-11, 1e-4))
     assert_validation(found.draws, literal(xp, DRAWS, other=LAST), xp.pick(1e-11, 1e-4))
@@ -93,7 +93,8 @@ def test_a_row_of_leverage_one(xp):
 
 def test_a_perfect_fit_has_no_outliers(xp):
     found = examine(xp, y=0.1 + 0.3 * D8_X)
-    assert (found.r2, found.q2, found.sigma) == (1, 1, 0)
+    assert (found.r2, found.q2) == (1, 1)
+    assert np.isnan([*found.fit.t_values, found.fit.f_statistic]).all()
     assert np.isnan(found.rows.standardized).all()
     assert not (found.flags.outlier | found.flags.influential).any()
     assert "perfect" in found.rows.notes[0]
@@ -152,6 +153,38 @@ def test_a_mistyped_predictor(xp, wild):
         for counts, error in zip(scheme.counts(8, 0), result.mse_by_resample, strict=True):
             residuals = oracle.exact_refit(design, y, counts)[1][counts == 0]
             assert error == pytest.approx(np.mean(residuals**2), rel=xp.pick(1e-9, 2e-4))
+
+
+def test_a_missing_timestamp_among_offsets_loses_no_rank(xp):
+    x, y = np.where(LAST, 0, D8_X + xp.pick(1.7e9, 1e5)), xp.round(D8_Y + xp.pick(1e5, 100))
+    found = examine(xp, x, y=y)
+    assert found.loo.n_unscored == found.draws.n_unscored == 0
+    for counts, error in zip(DRAWS.counts(8, 0), found.draws.mse_by_resample, strict=True):
+        residuals = oracle.exact_refit(oracle.with_ones(x), y, counts)[1][counts == 0]
+        assert error == pytest.approx(np.mean(residuals**2), rel=xp.pick(1e-9, 2e-3))
+
+
+def test_a_wild_row_on_the_line_spoils_no_prediction(xp):
+    x, y = (xp.round(np.where(LAST, 999999999, values)) for values in (D8_X, D8_Y))
+    coef, residuals = oracle.exact_refit(oracle.with_ones(x), y, ONES)
+    found = xp.run(_examine, np.c_[x, ZEROS], y, ONES, NEW * [1, 0])
+    assert_close(found["predicted"], [coef @ [1, 3]] * 2, xp.pick(1e-12, 1e-2))
+    assert_close(found["sigma"], np.sqrt(residuals @ residuals / 6), xp.pick(1e-12, 1e-2))
+
+
+def test_rows_left_out_of_a_perfect_fit_keep_their_residuals(xp):
+    found = examine(xp, other=LAST, weights=1.0 * (D8_X < 3))
+    expected = np.r_[(D8_Y - 0.5 - 0.7 * D8_X)[2:7], np.nan]
+    for residuals in (found.fit.residuals, found.rows.loo_residuals):
+        assert_close(residuals[2:], expected, xp.pick(1e-12, 1e-4))
+
+
+def test_a_tiny_value_in_an_absent_column_is_still_unscored(xp):
+    other = np.r_[1, xp.pick(1e-8, 1e-4), ZEROS[2:]]
+    counts = DRAWS.counts(8, 0)
+    assert (
+        examine(xp, other=other).draws.n_unscored >= 2 * np.sum(counts[:, :2].sum(axis=1) == 0) > 0
+    )
 
 
 def folds_without_row_3(X, y):

@@ -92,10 +92,26 @@ def test_high_leverage_keeps_a_large_problem_off_conjugate_gradients():
     assert_validation(validating(scheme)(X, y, None), expected, 1e-9)
 
 
-def test_very_uneven_groups_equal_literal_refits():
+UNEVEN = np.random.default_rng(0).permutation(np.r_[np.arange(150), np.arange(50) // 10, [7] * 700])
+
+
+def test_very_uneven_groups_equal_literal_refits(xp64):
+    X, y, w = oracle.problem(900, 2)
+    scheme = regx.LeaveOneOut(groups=UNEVEN)
+    if xp64.name in ("jax", "jit"):  # Its careful route is slow to compile, once for each band.
+        result = validating(scheme)(xp64.array(X), xp64.array(y), xp64.array(w))
+    else:
+        X[:, 1] = UNEVEN == 2
+        result = xp64.run(validating(scheme), X, y, w)
+    expected = literal(scheme, X, y, w)
+    assert_validation(result, expected, 1e-10)
+    assert_close(regx.resample(regx.fit(X, y, weights=w), scheme), expected["coef"], 1e-10)
+
+
+def test_many_folds_of_very_uneven_groups_equal_literal_refits():
     X, y, _ = oracle.problem(900, 2)
-    scheme = regx.LeaveOneOut(groups=np.minimum(np.arange(900), 200))
-    assert_validation(validating(scheme)(X, y, None), literal(scheme, X, y, None), 1e-11)
+    scheme = regx.KFold(140, repeats=2, groups=UNEVEN)
+    assert_validation(validating(scheme, 33)(X, y, None), literal(scheme, X, y, None), 1e-11)
 
 
 def test_leave_one_out_is_the_fits_own():
