@@ -35,6 +35,7 @@ class JaxOps(Ops):
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
             self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700
+            self.qr_rows = 1 << 18  # A stack of tall QRs is a loop.
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:
         if isinstance(value, np.ndarray):
