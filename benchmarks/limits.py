@@ -58,7 +58,7 @@ def run(only):
             report(f"`import regx` after numpy and array-api-compat{what}", seconds, 0.05)
     if only in "small fit":
         table = np.loadtxt(regx.example(), delimiter=",", skiprows=1)
-        (seconds,) = medians(lambda: regx.fit(table[:, 1:6], table[:, 6]).coef)
+        (seconds,) = medians(lambda: regx.fit(table[:, 1:6], table[:, 6]).coef, most=40)
         report("fit of the hospital data, 17 × 5", seconds, 0.0003)
     for name, rows, job in COMPILED if only in "compilation" and find_spec("jax") else ():
         for jit, how in ((False, "ordinary call"), (True, "under `jax.jit`")):

@@ -26,7 +26,7 @@ class Ops:
     #: Array elements in a block of rows: about what a CPU's cache holds.
     block_cells = 1 << 18
     #: The same for long chains of elementwise operations.
-    chain_cells = 1 << 16
+    chain_cells = 1 << 17
     #: Array elements in a batch of resamples.
     batch_cells = 1 << 20
     #: The matrix-product flops that take as long as a few passes over one array element.

@@ -151,7 +151,7 @@ def _measures(
         weights,
         residuals(ops, factor),
         *deletion[:5],
-        size=ops.chain_cells // 4,
+        size=ops.chain_cells // 8,
     )
     return *measures, used
 

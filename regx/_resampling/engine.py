@@ -56,6 +56,8 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
+        if by_folds:  # Rounds share nothing, and a few at a time stay in cache.
+            wanted = ops.batch_cells // (8 * rows)
         units = plan.total // stride
         workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (each * workers)
