@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from regx._linalg.project import spans_constant
 from regx._linalg.rows import block_rows
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, as_design, is_count, is_weight, refuse_first
-from regx._model.labels import Labels, Source
+from regx._model.labels import Labels, Source, plain_labels
 from regx._model.result import Status
 
 
@@ -44,7 +44,7 @@ def fit_arrays(
 
     ops = ops_for(given, backend, dtype)
     check_size(ops, rows, columns)
-    labels = labels or _plain_labels(columns, intercept)
+    labels = labels or plain_labels(columns, intercept)
     with ops.scope():
         arrays = {name: move(ops, values) for name, values in given.items()}
     parts = ops.run(
@@ -142,11 +142,4 @@ def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -
     raise ValueError(
         f"the data are too large or too small for sums of squares in float{ops.bits}: "
         "rescale them, or remove fill values, also from rows of weight 0"
-    )
-
-
-@cache
-def _plain_labels(columns: int, intercept: bool) -> Labels:
-    return Labels(
-        ("Intercept",) * intercept + tuple(f"x{j + 1}" for j in range(columns)), intercept
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,7 +35,6 @@ class Labels:
 
     names: tuple[str, ...]
     intercept: bool
-    response: str = "y"
     formula: str | None = None
     rows: Rows | None = field(default=None, repr=False)
 
@@ -45,6 +45,14 @@ class Labels:
     def name_rows(self, mask: Any) -> str:
         """'row 3' or 'rows 3, 5', for a message."""
         return name_rows(np.asarray(self.of_rows(len(mask)))[mask])
+
+
+@cache
+def plain_labels(columns: int, intercept: bool) -> Labels:
+    """Those of an array's columns: x1, x2 and so on."""
+    return Labels(
+        ("Intercept",) * intercept + tuple(f"x{j + 1}" for j in range(columns)), intercept
+    )
 
 
 def name_rows(labels: Any) -> str:

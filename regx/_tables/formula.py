@@ -1,5 +1,6 @@
 """From a formula and a table, or from labelled columns, to the arrays of a fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from regx._backend import ops_for
 from regx._backend.choice import to_host
 from regx._model.fitting import check_size
-from regx._model.labels import Labels, Rows, name_rows
+from regx._model.labels import Labels, Rows, name_rows, plain_labels
 from regx._tables import terms as formulas
 from regx._tables.cells import as_numbers, is_label, typed
 from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
@@ -38,8 +39,9 @@ def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str,
         for name, value in given.items():
             given[name] = value if value is None or index is None else aligned(name, value, index)
         columns = np.shape(X)[1] if np.ndim(X) == 2 else 1
-        names = ["Intercept"] * intercept + [f"x{j + 1}" for j in range(columns)]
-        labels = Labels(tuple(names), intercept, rows=None if index is None else Rows(index))
+        labels = replace(
+            plain_labels(columns, intercept), rows=None if index is None else Rows(index)
+        )
         return given | {"intercept": intercept, "labels": labels}
 
     table = as_frame(X.to_frame(X.name or "x1") if isinstance(X, pd.Series) else X)
@@ -124,7 +126,7 @@ def _encode(
         elif value is not None:
             value = aligned(name, value, table.index, has_labels(table))
             extras[name] = value if complete.all() else value[np.flatnonzero(complete)]
-    labels = Labels(names, intercept, str(response[0]), formula, rows)
+    labels = Labels(names, intercept, formula, rows)
     return {"X": X, "y": y, "intercept": intercept, "labels": labels, "source": source, **extras}
 
 
