@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class Rows:
     notes: tuple[str, ...] = ()
 
 
+class Term(NamedTuple):
+    """What enters or leaves a model as one: a column, or a factor with all its columns."""
+
+    name: str
+    columns: tuple[int, ...]  # their places among the coefficients
+    needs: tuple[int, ...] = ()  # the terms that it is an interaction of
+
+
 @dataclass(frozen=True)
 class Labels:
     """Hashable, so that it can be the static part of a result."""
@@ -37,6 +45,16 @@ class Labels:
     intercept: bool
     formula: str | None = None
     rows: Rows | None = field(default=None, repr=False)
+    response: str = "y"
+    #: None where each column is a term of its own.
+    grouping: tuple[Term, ...] | None = None
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms, with the intercept left out."""
+        if self.grouping is not None:
+            return self.grouping
+        return tuple(Term(name, (j,)) for j, name in enumerate(self.names))[self.intercept :]
 
     def of_rows(self, count: int) -> Sequence[Any]:
         """Each row's label. Those of plain arrays are their positions, from 0."""

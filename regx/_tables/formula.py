@@ -126,7 +126,8 @@ def _encode(
         elif value is not None:
             value = aligned(name, value, table.index, has_labels(table))
             extras[name] = value if complete.all() else value[np.flatnonzero(complete)]
-    labels = Labels(names, intercept, formula, rows)
+    response_name = formulas.heading(y_recipe.column_names[0])
+    labels = Labels(names, intercept, formula, rows, response_name, formulas.grouping_of(recipe))
     return {"X": X, "y": y, "intercept": intercept, "labels": labels, "source": source, **extras}
 
 

@@ -16,6 +16,7 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.variables import get_required_variables
 
 from regx._backend.options import listing
+from regx._model import labels
 
 # The functions that a formula may call, besides formulaic's own.
 _FUNCTIONS = {"sqrt": np.sqrt, "log1p": np.log1p, "sin": np.sin, "cos": np.cos}
@@ -120,6 +121,20 @@ def _materialise(
         hint = " For a power write **, not ^." * ("xor" in str(error))
         raise ValueError(_first_line(error) + hint) from error
     return np.asarray(matrix)[:, int(intercept) :], matrix.model_spec
+
+
+def grouping_of(recipe: Any) -> tuple[labels.Term, ...]:
+    """Each term's columns, and the lower terms that it is made of."""
+    columns = {term: found for term, found in recipe.term_indices.items() if term != _ONE}
+    parts = [frozenset(factor.expr for factor in term.factors) for term in columns]
+    return tuple(
+        labels.Term(
+            ":".join(heading(factor.expr) for factor in term.factors),
+            tuple(found),
+            tuple(i for i, part in enumerate(parts) if part < own) if len(own) > 1 else (),
+        )
+        for (term, found), own in zip(columns.items(), parts, strict=True)
+    )
 
 
 def levels_of(recipe: Any, columns: Iterable[str]) -> dict[str, list[Any]]:
