@@ -7,6 +7,10 @@ from ._model.prediction import Interval
 from ._model.result import Status
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
 from ._resampling.splits import Splits
+from ._selection.compare import Comparison, compare
+from ._selection.path import Path
+from ._selection.select import select
+from ._selection.selection import Selection
 from ._tables import example, fit
 from ._validation.resample import Batch, resample
 from ._validation.validate import Validation, validate
@@ -17,23 +21,28 @@ __all__ = [
     "BackendError",
     "Batch",
     "Bootstrap",
+    "Comparison",
     "EvaluationSet",
     "Fit",
     "Influence",
     "Interval",
     "KFold",
     "LeaveOneOut",
+    "Path",
+    "Selection",
     "Splits",
     "Status",
     "Unusual",
     "Validation",
     "backends",
+    "compare",
     "dfbetas",
     "example",
     "fit",
     "hat_matrix",
     "influence",
     "resample",
+    "select",
     "unusual",
     "validate",
 ]

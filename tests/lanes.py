@@ -45,6 +45,14 @@ class Lane:
         result = (_compiled(function) if self.name == "jit" else function)(*arrays)
         return self._fetch(result, arrays[0])
 
+    def on_fit(self, function, fit, *arrays):
+        """`function(fit, *arrays)` for a fit made on numpy. Compiling no fit saves seconds."""
+        assert fit.ops.bits == self.bits
+        fit = fit.map_arrays(self.array)
+        arrays = [self.array(a) for a in arrays]
+        result = (_compiled(function) if self.name == "jit" else function)(fit, *arrays)
+        return self._fetch(result, fit.factor.data)
+
     def _fetch(self, value, like):
         if isinstance(value, Record):
             return value.map_arrays(lambda array: self._fetch(array, like))

@@ -26,6 +26,8 @@ _FEW_SYSTEMS = 16
 class _Namespace:
     """array-api-compat's cupy, whose `vecdot` is three copies and a 1 × k product for each row."""
 
+    sign = staticmethod(cupy.sign)  # Theirs assigns through a mask, which waits for the host.
+
     @staticmethod
     def vecdot(a: Array, b: Array) -> Array:
         # The kernel gives each result one block of threads: too few for a lone long vector.
@@ -158,11 +160,11 @@ class CupyOps(Ops):
 
     def cholesky(self, matrix: Array) -> Array:
         lower = cupy.linalg.cholesky(matrix)
-        scale = cupy.sqrt(cupy.diagonal(matrix))
-        allowed = (8 + 4 * matrix.shape[0]) * self.eps * scale[:, None] * scale
+        scale = cupy.sqrt(cupy.diagonal(matrix, axis1=-2, axis2=-1))
+        allowed = (8 + 4 * matrix.shape[-1]) * self.eps * self.outer(scale, scale)
         # Only the lower triangle was factored. The upper may have been rounded differently.
-        error = cupy.tril(abs(lower @ lower.T - matrix))
-        return cupy.where(cupy.all(error <= allowed), lower, np.nan)
+        error = cupy.tril(abs(lower @ lower.mT - matrix))
+        return cupy.where(cupy.all(error <= allowed, axis=(-2, -1), keepdims=True), lower, np.nan)
 
     def solve(self, matrices: Array, right: Array) -> Array:
         *batch, size, _ = matrices.shape

@@ -12,7 +12,7 @@ from jax import lax
 from jax.extend.core import get_opaque_trace_state
 from jax.scipy.linalg import cho_solve, solve_triangular
 
-from regx._backend.ops import Array, Arrays, Ops, T, Tick
+from regx._backend.ops import Array, Arrays, Ops, Shapes, T, Tick
 
 with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()
@@ -28,10 +28,10 @@ class JaxOps(Ops):
     block_cells = 1 << 22
     chain_cells = 1 << 40
 
-    def __init__(self, bits: int, doubts: list[Array] | None = None) -> None:
+    def __init__(self, bits: int, doubts: list[Array] | None = None, inside: bool = False) -> None:
         super().__init__("jax", jnp, None, bits)
         self.integer, self.whole = jnp.int32, jnp.int64 if bits == 64 else jnp.int32
-        self.doubts = doubts
+        self.doubts, self.inside = doubts, inside
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
             self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700
@@ -76,6 +76,8 @@ class JaxOps(Ops):
             yield
 
     def run(self, kernel: Callable[..., T], *arrays: Any, **static: Any) -> T:
+        if self.inside:  # One kernel calls another.
+            return kernel(self, *arrays, **static)
         options = tuple(sorted(static.items()))
         with self.scope():
             if not self.is_traced():
@@ -94,18 +96,26 @@ class JaxOps(Ops):
     def constant(self, array: T) -> T:
         return lax.stop_gradient(array)
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
+    def host_call(
+        self, function: Callable[..., Sequence[Any]], shapes: Shapes, *arrays: Array
+    ) -> Arrays:
         if not self.is_traced():
-            return super().on_host(function, *arrays)
-        arrays = tuple(jnp.broadcast_arrays(*arrays))
+            return super().host_call(function, shapes, *arrays)
+        # Floats cross as bytes: the callback's thread is outside any local float64 scope.
+        dtype = np.dtype(self.dtype)
 
-        def call(*values: Array) -> Array:
+        def call(*packed: Array) -> list[Array]:
+            values = (np.array(a, order="C").view(dtype)[..., 0].astype(np.float64) for a in packed)
             with np.errstate(all="ignore"):
-                result = function(*(np.asarray(value, np.float64) for value in values))
-            return np.asarray(result, self.dtype)
+                return [
+                    np.array(a, dtype, order="C")[..., None].view(np.uint8)
+                    for a in function(*values)
+                ]
 
-        shape = jax.ShapeDtypeStruct(arrays[0].shape, self.dtype)
-        return jax.pure_callback(call, shape, *arrays, vmap_method="broadcast_all")
+        results = [jax.ShapeDtypeStruct((*shape, dtype.itemsize), np.uint8) for shape in shapes]
+        packed = (lax.bitcast_convert_type(self.real(a), np.uint8) for a in arrays)
+        found = jax.pure_callback(call, results, *packed, vmap_method="sequential")
+        return tuple(lax.bitcast_convert_type(a, dtype) for a in found)
 
     def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
         if self.doubts is None:
@@ -124,6 +134,15 @@ class JaxOps(Ops):
             lambda loop: (loop[0] < most) & ~done(loop[1]),
             lambda loop: (loop[0] + 1, step(loop[1])),
             (0, state),
+        )[1]
+
+    def loop(
+        self, going: Callable[[T], Array], step: Callable[[Any, T], T], state: T, most: int
+    ) -> T:
+        return lax.while_loop(
+            lambda loop: (loop[0] < most) & going(loop[1]),
+            lambda loop: (loop[0] + 1, step(*loop)),
+            (jnp.int32(0), state),
         )[1]
 
     def blocks(
@@ -233,6 +252,9 @@ class JaxOps(Ops):
     def put(self, array: Array, rows: Array, values: Array) -> Array:
         return array.at[rows].set(values)
 
+    def store(self, array: Array, index: Any, value: Array) -> Array:
+        return array.at[index].set(value)
+
     def count(self, indices: Array, length: int) -> Array:
         def count_row(row: Array) -> Array:
             return jnp.zeros(length, jnp.int32).at[row].add(1, mode="promise_in_bounds")
@@ -283,7 +305,7 @@ def _compiled(
     kernel: Callable[..., Any], bits: int, hopeful: bool, options: tuple[tuple[str, Any], ...]
 ) -> Callable[..., Any]:
     def program(*arrays: Any) -> tuple[Any, Array | None]:
-        ops = JaxOps(bits, [] if hopeful else None)
+        ops = JaxOps(bits, [] if hopeful else None, inside=True)
         result = kernel(ops, *arrays, **dict(options))
         return result, _any(ops.doubts) if ops.doubts else None
 

@@ -16,6 +16,7 @@ class _Namespace:
 
     sum = staticmethod(partial(np.add.reduce, axis=None))
     max = staticmethod(partial(np.maximum.reduce, axis=None))
+    min = staticmethod(partial(np.minimum.reduce, axis=None))
     any = staticmethod(partial(np.logical_or.reduce, axis=None))
     all = staticmethod(partial(np.logical_and.reduce, axis=None))
 
@@ -61,6 +62,12 @@ class NumpyOps(Ops):
         array[rows] = values
         return array
 
+    def first(self, mask: Array) -> Array:
+        return mask.argmax(-1)
+
+    def pick(self, array: Array, index: Array) -> Array:
+        return array.take(index, 1)[0] if len(index) == 1 else array[np.arange(len(index)), index]
+
     def count(self, indices: Array, length: int) -> Array:
         rows = indices.shape[0]
         flat = indices.astype(np.intp)
@@ -80,6 +87,9 @@ class NumpyOps(Ops):
             for row, places, found in zip(result, order, values, strict=True):
                 row[places] = found
         return result[:, :length]
+
+    def outer(self, a: Array, b: Array) -> Array:
+        return np.einsum("...i,...j->...ij", a, b)  # Broadcasting is slow on short rows.
 
     def weighted_grams(self, rows: Array, weights: Array) -> Array:
         if len(weights) == 1:  # A third of a resample's weights are 0.

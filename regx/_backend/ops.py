@@ -16,6 +16,7 @@ import numpy as np
 
 Array: TypeAlias = Any
 Arrays: TypeAlias = tuple[Array, ...]
+Shapes: TypeAlias = Sequence[tuple[int, ...]]
 Tick: TypeAlias = Callable[[int], None]
 T = TypeVar("T")
 
@@ -114,10 +115,17 @@ class Ops:
 
     def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
         """An elementwise numpy function of float64 copies of the arrays."""
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        return self.host_call(lambda *values: (function(*values),), (shape,), *arrays)[0]
+
+    def host_call(
+        self, function: Callable[..., Sequence[Any]], shapes: Shapes, *arrays: Array
+    ) -> Arrays:
+        """A numpy function of float64 copies of the arrays, which gives arrays of `shapes`."""
         with np.errstate(all="ignore"):
             values = function(*(self.to_host(array).astype(np.float64) for array in arrays))
         with self.scope():
-            return self.asarray(np.asarray(values))
+            return tuple(self.asarray(np.asarray(value)) for value in values)
 
     def fused(self, chain: Callable[..., T], *arrays: Array, **static: Any) -> T:
         """`chain(*arrays, **static)` in one pass. It uses operators only, on arrays of one type."""
@@ -144,6 +152,16 @@ class Ops:
             state = step(state)
             if bool(done(state)):
                 break
+        return state
+
+    def loop(
+        self, going: Callable[[T], Array], step: Callable[[Any, T], T], state: T, most: int
+    ) -> T:
+        """Step while `going`, at most `most` times. For loops that usually end far sooner."""
+        for index in range(most):
+            if not going(state):
+                break
+            state = step(index, state)
         return state
 
     def blocks(
@@ -225,6 +243,22 @@ class Ops:
         changed = xp.reshape(xp.any(hit, axis=1), (-1,) + (1,) * (array.ndim - 1))
         return xp.where(changed, source, array)
 
+    def store(self, array: Array, index: Any, value: Array) -> Array:
+        """`array` with entry `index`, a loop's counter, replaced. It may be overwritten."""
+        array[index, ...] = value
+        return array
+
+    def first(self, mask: Array) -> Array:
+        """The place of the first True along the last axis, or 0."""
+        xp = self.xp
+        return xp.astype(xp.argmax(xp.astype(mask, xp.int8), axis=-1), self.integer, copy=False)
+
+    def pick(self, array: Array, index: Array) -> Array:
+        """`array[b, index[b]]` for each member b."""
+        xp, (batch, length, *rest) = self.xp, array.shape
+        flat = xp.reshape(array, (batch * length, *rest))
+        return xp.take(flat, self.arange(batch) * length + index, axis=0)
+
     def count(self, indices: Array, length: int) -> Array:
         """How often each of 0 … length − 1 occurs in each row of `indices`."""
         xp = self.xp
@@ -258,6 +292,10 @@ class Ops:
         xp, whole = self.xp, (rows - 1) // chunk * chunk
         left, right = (xp.reshape(m[:whole, :], (-1, chunk, m.shape[1])) for m in (a, b))
         return xp.sum(left.mT @ right, axis=0) + a[whole:, :].T @ b[whole:, :]
+
+    def outer(self, a: Array, b: Array) -> Array:
+        """A batch of outer products."""
+        return a[..., :, None] * b[..., None, :]
 
     def weighted_grams(self, rows: Array, weights: Array) -> Array:
         """rowsᵀ diag(w) rows, for each row w of `weights`, none of which is negative."""

@@ -12,7 +12,7 @@ _PATIENCE = 1.0  # seconds
 
 
 class _Bar:
-    def __init__(self, label: str, total: int, patience: float) -> None:
+    def __init__(self, label: str, total: int | None, patience: float) -> None:
         self.label, self.total, self.due = label, total, time.monotonic() + patience
         self.shown: Any = None
 
@@ -39,7 +39,7 @@ def _tick(done: Any) -> None:
 
 @contextmanager
 def progress_bar(
-    label: str, total: int, ops: Ops, show: bool | None
+    label: str, total: int | None, ops: Ops, show: bool | None
 ) -> Iterator[Callable[[int], None] | None]:
     """Yields a function to call with the count so far, or None if nothing is to be shown.
 
@@ -54,7 +54,7 @@ def progress_bar(
     try:
         yield _tick
         if show or bar.shown is not None:
-            bar.advance(total)
+            bar.advance(total or 0)
     finally:
         _open.remove(bar)
         if bar.shown is not None:

@@ -22,6 +22,10 @@ class Limits(NamedTuple):
     outside: float
     #: How far the residuals may be from orthogonal to a column, relative to the response.
     orthogonal: float
+    #: Sums of squares within this share of each other are equal.
+    tie: float
+    #: Past this variance inflation, a selection does not work from the Gram matrix.
+    inflation: float
 
 
 LIMITS = {
@@ -35,6 +39,8 @@ LIMITS = {
         ridge=1e-10,
         outside=1e-7,
         orthogonal=1e-12,
+        tie=1e-10,
+        inflation=1e4,
     ),
     32: Limits(
         aliased=4 * 2.0**-23,
@@ -46,5 +52,7 @@ LIMITS = {
         ridge=4e-5,
         outside=1e-3,
         orthogonal=1e-5,
+        tie=2e-6,
+        inflation=30.0,
     ),
 }

@@ -56,6 +56,24 @@ def fit_arrays(
     return fit
 
 
+def with_terms(fit: Fit, terms: list[int]) -> Fit:
+    """The fit of the same rows on some of its terms."""
+    ops, data = fit.ops, fit.factor.data
+    source, spelled = fit.source.narrowed(terms) if fit.source else (None, None)
+    labels, columns = fit.labels.narrowed(terms, spelled)
+    if not columns:
+        raise ValueError("no term was selected and there is no intercept, so there is no fit")
+    with ops.scope():
+        X = ops.xp.take(data, ops.asarray(columns[labels.intercept :], ops.integer), axis=1)
+        return refitted(fit, X, data[:, -1], labels, source)
+
+
+def refitted(fit: Fit, X: Array, y: Array, labels: Labels, source: Source | None) -> Fit:
+    """A fit with the weights and counts of `fit`."""
+    parts = fit.ops.run(_fit, X, y, fit.weights, fit.counts, intercept=labels.intercept)
+    return Fit(*parts, labels=labels, source=source)
+
+
 def check_size(ops: Ops, rows: int, columns: int) -> None:
     """A fit holds its data and their basis, and may need as much again on the way."""
     if (cells := rows * (columns + 2)) > 1 << 20:

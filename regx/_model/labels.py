@@ -1,7 +1,7 @@
 """The names that go with a fit's arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,9 @@ class Source(Protocol):
 
     def encode(self, new: Any) -> tuple[Any, Any] | None:
         """A new table's design, with NaN for missing cells, and its labels. None for an array."""
+
+    def narrowed(self, terms: Sequence[int]) -> tuple["Source", str]:
+        """The source of a fit with only these terms, and how a formula spells them."""
 
     def per_row(self, name: str, values: Any) -> Any:
         """A column's name, or values aligned with the table, as values for the rows in the fit."""
@@ -55,6 +58,18 @@ class Labels:
         if self.grouping is not None:
             return self.grouping
         return tuple(Term(name, (j,)) for j, name in enumerate(self.names))[self.intercept :]
+
+    def narrowed(self, terms: Sequence[int], spelled: str | None) -> tuple["Labels", list[int]]:
+        """The labels of a fit with only these terms, and the places of its columns."""
+        every, places = self.terms, {term: place for place, term in enumerate(terms)}
+        columns, grouping = [0] * self.intercept, []
+        for name, own, needs in map(every.__getitem__, terms):
+            span = range(len(columns), len(columns) + len(own))
+            grouping.append(Term(name, tuple(span), tuple(places[need] for need in needs)))
+            columns += own
+        formula = self.formula and f"{self.formula.partition('~')[0].strip()} ~ {spelled}"
+        names = tuple(self.names[column] for column in columns)
+        return replace(self, names=names, formula=formula, grouping=tuple(grouping)), columns
 
     def of_rows(self, count: int) -> Sequence[Any]:
         """Each row's label. Those of plain arrays are their positions, from 0."""

@@ -15,6 +15,8 @@ class Status(IntFlag):
     BAD_COUNTS = 4
     NO_ROWS = 8
     OUT_OF_RANGE = 16
+    NO_RESIDUAL = 32
+    DIFFERENT_DATA = 64
 
 
 REASONS = {
@@ -23,6 +25,8 @@ REASONS = {
     Status.BAD_COUNTS: "A count is negative or not a whole number, or their sum is too large.",
     Status.NO_ROWS: "No row has a positive weight and count.",
     Status.OUT_OF_RANGE: "Sums of squares of the data do not fit the float type: rescale them.",
+    Status.NO_RESIDUAL: "The procedure needs a model with residuals, and this one fits every row.",
+    Status.DIFFERENT_DATA: "The fits differ in their response, rows or weights.",
 }
 
 

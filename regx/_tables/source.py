@@ -1,6 +1,7 @@
 """What a fit remembers of its table, to encode new rows and to look up columns."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +65,16 @@ class TableSource:
                 design[complete], self.recipe.column_names[self.intercept :], cells.index
             )
         return design, table.index
+
+    def narrowed(self, terms: Sequence[int]) -> tuple["TableSource", str]:
+        recipe, kept, columns = formulas.narrowed(self.recipe, terms)
+        needed, factors = formulas.variables(kept, self.table.columns)
+        levels = {name: seen for name, seen in self.levels.items() if name in needed}
+        ends = self.ends[0], self.ends[1][:, [column - self.intercept for column in columns]]
+        source = replace(
+            self, recipe=recipe, needed=needed, factors=factors, levels=levels, ends=ends
+        )
+        return source, formulas.spelled(kept, self.intercept)
 
     def per_row(self, name: str, values: Any) -> Any:
         if isinstance(values, str):

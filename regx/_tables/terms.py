@@ -137,6 +137,25 @@ def grouping_of(recipe: Any) -> tuple[labels.Term, ...]:
     )
 
 
+def narrowed(recipe: Any, places: Iterable[int]) -> tuple[Any, list[Term], list[int]]:
+    """The recipe for some of the terms, coded as before; those terms; and their old columns."""
+    every = [term for term in recipe.term_indices if term != _ONE]
+    kept = [every[place] for place in places]
+    columns = [column for term in kept for column in recipe.term_indices[term]]
+    return recipe.subset([_ONE] * (_ONE in recipe.term_indices) + kept), kept, columns
+
+
+def spelled(terms: list[Term], intercept: bool) -> str:
+    """The right side of a formula."""
+
+    def word(factor: Factor) -> str:
+        quoted = factor.eval_method == Factor.EvalMethod.LOOKUP and not factor.expr.isidentifier()
+        return f"`{heading(factor.expr)}`" if quoted else str(factor.expr)
+
+    words = [":".join(map(word, term.factors)) for term in terms]
+    return " + ".join(["0"] * (not intercept) + words) or "1"
+
+
 def levels_of(recipe: Any, columns: Iterable[str]) -> dict[str, list[Any]]:
     """The levels of each column that is used whole as a factor."""
     levels = {}

@@ -15,10 +15,10 @@ _SHARED = """bool_ int8 int16 int32 int64 intp uint8 uint16 uint32 uint64 float3
 _ELEMENTWISE = """abs sqrt square exp expm1 log log1p sin cos hypot power maximum minimum isfinite
     isnan isinf sign floor ceil round conj logical_and logical_or logical_not invert left_shift
     right_shift arccos arccosh arcsin arcsinh arctan arctan2 arctanh matmul"""
-_VIEWS = "reshape ravel broadcast_to broadcast_arrays moveaxis transpose swapaxes flip"
+_VIEWS = "reshape ravel broadcast_to broadcast_arrays moveaxis transpose swapaxes"
 _BY_KEYWORDS = {
     "": "ascontiguousarray column_stack einsum",
-    "axis": "concatenate stack expand_dims squeeze repeat",
+    "axis": "concatenate stack expand_dims squeeze repeat flip",
     "axis keepdims": "max min all any argmax argmin",
     "axis dtype keepdims": "sum prod mean",
     "axis dtype": "cumsum",

@@ -1,0 +1,70 @@
+"""Least squares on some of a root's columns: by sweeps where that is safe, else on the tableau."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._backend.ops import Arrays
+from regx._linalg import sweep, tableau
+from regx._linalg.root import Root
+
+
+class Model(NamedTuple):
+    """In the root's units, where the response has length 1."""
+
+    rss: Array  # (B,) 0 if the fit is perfect to within rounding
+    rank: Array  # (B,) as a float, with the intercept left out
+    coef: Array  # (B, p) 0 outside the model, and NaN where aliased
+    null: Array  # (B, p) a row can be predicted if it is orthogonal to this
+
+
+def of_swept(ops: Ops, swept: sweep.Swept) -> Model:
+    xp, inside = ops.xp, swept.diagonal[:, :-1] < 0
+    coef = xp.where(inside, swept.matrix[:, -1, :-1], 0.0)
+    rank = xp.sum(ops.real(inside), axis=1)
+    return Model(swept.diagonal[:, -1], rank, coef, ops.full(coef.shape, 0.0))
+
+
+def of_tableau(ops: Ops, root: Root, table: tableau.Tableau, wanted: Array) -> Model:
+    rss = tableau.squares(ops, table.vectors[:, -1, :])
+    rank = ops.xp.sum(ops.real(table.active), axis=1)
+    return Model(rss, rank, *tableau.solution(ops, root, table, wanted))
+
+
+def fit_columns(ops: Ops, root: Root, wanted: Array) -> Model:
+    """Each member's fit on its row of the mask `wanted`, (B, p)."""
+
+    def quickly() -> tuple[Model, Array]:
+        swept = sweep.swept_in(ops, root, wanted)
+        return of_swept(ops, swept), sweep.doubted(ops, swept)
+
+    def carefully(root: Root, wanted: Array) -> Model:
+        table = tableau.settle(ops, root, tableau.empty(ops, root), wanted)
+        return of_tableau(ops, root, table, wanted)
+
+    return Model(*either_way(ops, quickly, carefully, root, wanted))
+
+
+def either_way(
+    ops: Ops,
+    quickly: Callable[[], tuple[Sequence[Array], Array]] | None,
+    carefully: Callable[..., Sequence[Array]],
+    root: Root,
+    *arrays: Array,
+) -> Arrays:
+    """`quickly()`, with `carefully(root, *arrays)` for the members that it doubts."""
+    batch, columns, length = root.vectors.shape
+    if quickly is None or length < columns:
+        return tuple(carefully(root, *arrays))
+
+    def again(members: Array) -> Sequence[Array]:
+        return carefully(
+            some(ops, root, members), *(ops.xp.take(a, members, axis=0) for a in arrays)
+        )
+
+    found, doubted = quickly()
+    return ops.redo(doubted, again, found, size=batch)
+
+
+def some(ops: Ops, root: Root, members: Array) -> Root:
+    return Root(*(ops.xp.take(array, members, axis=0) for array in root))

@@ -1,0 +1,143 @@
+"""Move columns into and out of a batch of models, on the square root of the Gram matrix.
+
+A column outside the model is held as its residual, and one inside as its dual: the vector in the
+model's span that is orthogonal to all the others. Either way, moving the column adds or removes
+just that direction, and is one rank-one update.
+
+Each vector is followed by a shadow: the rounding of the columns that it is a combination of,
+along a few fixed random directions. A residual no longer than its shadow is aliased.
+"""
+
+from typing import Any, NamedTuple
+
+from regx._backend import Array, Ops
+from regx._linalg.limits import LIMITS
+from regx._linalg.root import Root
+
+SHADOW = 6
+
+
+class Tableau(NamedTuple):
+    vectors: Array  # (B, p + 1, r + SHADOW)
+    active: Array  # (B, p + 1) in the model, and not aliased
+    alive: Array  # (B, p + 1) longer than its shadow
+    leverage: Array  # (B, r)
+
+    @property
+    def residuals(self) -> Array:
+        return self.vectors[:, -1, :-SHADOW]
+
+
+def with_shadows(ops: Ops, root: Root) -> Array:
+    xp, columns = ops.xp, root.vectors.shape[1]
+    count = ops.real(ops.arange(columns * SHADOW))
+    spread = xp.reshape(xp.sin(count * xp.sqrt(count + 2)), (columns, SHADOW))
+    spread = spread * (4 * LIMITS[ops.bits].aliased / xp.sqrt(xp.vecdot(spread, spread)))[:, None]
+    return xp.concat([root.vectors, root.norms[:, :, None] * spread], axis=2)
+
+
+def squares(ops: Ops, vectors: Array) -> Array:
+    """The squared lengths, or 0 where a vector is no longer than its shadow."""
+    xp, real, shadow = ops.xp, vectors[..., :-SHADOW], vectors[..., -SHADOW:]
+    found = xp.vecdot(real, real)
+    return xp.where(found > xp.vecdot(shadow, shadow), found, 0.0)
+
+
+def reciprocal(ops: Ops, values: Array) -> Array:
+    """1/values, or 0 where they are not positive."""
+    return 1 / ops.xp.where(values > 0, values, ops.xp.inf)
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def empty(ops: Ops, root: Root) -> Tableau:
+    vectors = with_shadows(ops, root)
+    return Tableau(vectors, root.norms < 0, squares(ops, vectors) > 0, root.leverage)
+
+
+def pivot(ops: Ops, root: Root, old: Tableau, column: Array, go: Array) -> tuple[Tableau, Array]:
+    """Move one column of each member that is to `go`. Also gives the direction, of length 1."""
+    xp, columns = ops.xp, root.vectors
+    own = (ops.arange(columns.shape[1]) == column[:, None]) & go[:, None]
+    leaving = ops.pick(old.active, column)[:, None]
+    # Restore its orthogonality to the model's other columns, which rounding wears away.
+    moved = ops.pick(old.vectors, column)
+    excess = xp.where(old.active, times(columns, moved[:, :-SHADOW]) - ops.real(own), 0.0)
+    moved = moved - times(old.vectors.mT, excess)
+    direction = moved[:, :-SHADOW]
+    inverse = reciprocal(ops, xp.where(go, xp.vecdot(direction, direction), 0.0))[:, None]
+
+    products = old.vectors[..., :-SHADOW] @ xp.stack([direction, ops.pick(columns, column)], axis=2)
+    across = xp.where(leaving, -times(columns, direction), products[:, :, 1])
+    multiple = xp.where(own, -1.0, xp.where(old.active == leaving, products[:, :, 0], across))
+    vectors = ops.outer(-multiple * inverse, moved)
+    vectors += xp.where(own[:, :, None], 0.0, old.vectors)
+    direction = direction * xp.sqrt(inverse)
+    leverage = old.leverage + xp.where(leaving, -direction, direction) * direction
+    return Tableau(vectors, old.active ^ own, squares(ops, vectors) > 0, leverage), direction
+
+
+def next_move(ops: Ops, tableau: Tableau, wanted: Array) -> tuple[Array, Array]:
+    """The column to move toward the model `wanted`, (B, p), and whether there is one."""
+    xp, active = ops.xp, tableau.active[:, :-1]
+    moves = xp.concat([active & ~wanted, wanted & ~active & tableau.alive[:, :-1]], axis=1)
+    return ops.first(moves) % wanted.shape[1], xp.any(moves, axis=1)
+
+
+def settle(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> Tableau:
+    """Make the model that of the columns `wanted`. Later ones that depend on others stay out."""
+    if not wanted.shape[1]:
+        return tableau
+
+    def step(_: Any, state: tuple[Tableau, Array, Array]) -> tuple[Tableau, Array, Array]:
+        moved, _ = pivot(ops, root, *state)
+        return moved, *next_move(ops, moved, wanted)
+
+    start = tableau, *next_move(ops, tableau, wanted)
+    return ops.loop(lambda state: ops.xp.any(state[2]), step, start, 2 * wanted.shape[1])[0]
+
+
+def solution(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> tuple[Array, Array]:
+    """The coefficients, NaN where aliased, and a mixture of the dependences among `wanted`."""
+    xp, columns, active = ops.xp, root.vectors[:, :-1, :], tableau.active[:, :-1]
+    duals, aliased = tableau.vectors[:, :-1, :-SHADOW], wanted & ~active
+    mixture = ops.real(aliased) * (2 + xp.sin(ops.real(ops.arange(wanted.shape[1])) ** 2))
+    fitted = root.vectors[:, -1, :] - tableau.residuals
+    targets = xp.stack([fitted, times(columns.mT, mixture)], axis=2)
+    found = xp.where(active[:, :, None], duals @ targets, 0.0)
+    found = found + xp.where(active[:, :, None], duals @ (targets - columns.mT @ found), 0.0)
+    return xp.where(aliased, xp.nan, found[:, :, 0]), mixture - found[:, :, 1]
+
+
+def orthonormal(ops: Ops, blocks: Array, duals: Array, usable: Array) -> Array:
+    """The `usable` vectors of each block (…, width, r + SHADOW) made orthonormal; others zero.
+
+    Blocks that are not `duals` are residuals, and lose the vectors that turn out to be aliased.
+    """
+    xp, width = ops.xp, blocks.shape[-2]
+
+    def inverse_squares(vectors: Array, usable: Array) -> Array:
+        real, shadow = vectors[..., :-SHADOW], vectors[..., -SHADOW:]
+        found = xp.vecdot(real, real)
+        alive = duals[..., None] | (found > xp.vecdot(shadow, shadow))
+        return reciprocal(ops, xp.where(usable & alive, found, 0.0))
+
+    def step(i: Any, blocks: Array) -> Array:
+        vector = blocks[..., i, :]
+        along = times(blocks[..., :-SHADOW], vector[..., :-SHADOW])
+        along = along * inverse_squares(vector[..., None, :], usable[..., i][..., None])
+        return blocks - ops.outer(xp.where(ops.arange(width) > i, along, 0.0), vector)
+
+    if width > 1:
+        blocks = ops.repeat(width - 1, step, blocks)
+    return blocks[..., :-SHADOW] * xp.sqrt(inverse_squares(blocks, usable))[..., None]
+
+
+def deleted_squares(ops: Ops, residuals: Array, leverage: Array) -> Array:
+    """PRESS along the last axis, or inf if a row's leverage is 1 to within rounding."""
+    xp, remainder = ops.xp, 1 - leverage
+    alone = remainder < LIMITS[ops.bits].tie * 10
+    deleted = residuals / xp.where(alone, 1.0, remainder)
+    return xp.where(xp.any(alone, axis=-1), xp.inf, xp.vecdot(deleted, deleted))

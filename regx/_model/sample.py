@@ -1,0 +1,197 @@
+"""A batch of training sets of one fit. A procedure sees its data only through this."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from regx._backend import Array, Ops
+from regx._backend.ops import Arrays
+from regx._linalg import reweight
+from regx._linalg.factor import Factor
+from regx._linalg.limits import LIMITS
+from regx._linalg.root import Root, coordinates, distinct_rows, normalised
+from regx._model.statistics import copies_of
+
+
+class Frame:
+    """What every batch of a run shares. Made inside a kernel, before any loop."""
+
+    def __init__(self, ops: Ops, factor: Factor, counts: Array | None, intercept: bool) -> None:
+        xp, rows = ops.xp, factor.data.shape[0]
+        self.ops, self.factor, self.intercept = ops, factor, intercept
+        self.weights = ops.full(rows, 1.0) if factor.weights is None else factor.weights
+        self.copies = self.weights if factor.weights is None else copies_of(ops, factor, counts)
+        self.origin = origin_of(ops, factor, intercept)
+        #: Dividing by these keeps the squares of any column in range.
+        self.unit = xp.where(factor.norms > 0, factor.norms, 1.0)[intercept:]
+        self.coordinates = coordinates(ops, factor, self.unit, intercept=intercept)
+        self.mean = int(intercept) * ((factor.centre - self.origin) + factor.excess / factor.total)
+        self.pairs: Array | None = None
+
+
+def origin_of(ops: Ops, factor: Factor, intercept: bool) -> Array:
+    """A typical row, from which neither an offset nor a wild value costs digits. y's entry is 0."""
+    xp, (rows, width) = ops.xp, factor.data.shape
+    if not intercept:
+        return ops.full(width, 0.0)
+    some = xp.sort(ops.constant(factor.data)[:: max(rows // 16, 1), 1:-1], axis=0)
+    zero = ops.full(1, 0.0)
+    return xp.concat([zero, some[(some.shape[0] - 1) // 2, :], zero])
+
+
+class Mixing(NamedTuple):
+    """Each member's training rows in the fit's basis, where QᵀWQ = LLᵀ."""
+
+    lower: Array  # (B, m, m) L
+    shift: Array  # (B, m) L⁻¹QᵀWe
+    rss: Array
+    trusted: Array
+
+
+class Sample:
+    """`counts` and `response` have a row for each member. None stands for the fit's own."""
+
+    def __init__(
+        self, frame: Frame, counts: Array | None = None, response: Array | None = None
+    ) -> None:
+        ops = frame.ops
+        self.ops, self.frame, self.counts, self.response = ops, frame, counts, response
+        self.size = max(1 if a is None else a.shape[0] for a in (counts, response))
+        self.weights = frame.weights[None, :] if counts is None else counts * frame.weights
+        n = ops.xp.sum(frame.copies) if counts is None else counts @ frame.copies
+        self.n = ops.xp.broadcast_to(n, (self.size,))
+
+    @property
+    def y(self) -> Array:
+        """(B or 1, n)."""
+        return self.frame.factor.data[None, :, -1] if self.response is None else self.response
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the rows are no more than the small factor would be."""
+        rows, width = self.frame.factor.data.shape
+        return bool(rows < width)
+
+    def rows(self) -> Root:
+        """The root that has an entry for each row: needed for leverage, and right for any data."""
+        return self._normalised(*self._from_rows(self.weights, self.y))
+
+    def root(self) -> Root:
+        """The small root. Under the fit's own counts, its entries are along Q and then e."""
+        if self.counts is not None and self.is_wide:
+            return self.rows()
+        ops, xp, frame = self.ops, self.ops.xp, self.frame
+        found, trusted = self._from_basis()
+
+        def carefully(members: Array) -> Arrays:
+            weights, y = (self.members(array, members) for array in (self.weights, self.y))
+            vectors, mean, _, distinct = self._from_rows(weights, y)
+            return ops.triangle(vectors.mT).mT, mean, distinct
+
+        if self.counts is not None:
+            size = max(ops.batch_cells // (frame.factor.data.shape[0] * frame.unit.shape[0]), 1)
+            found = ops.redo(~trusted, carefully, found, size=size)
+        vectors, mean, distinct = found
+        return self._normalised(vectors, mean, xp.zeros_like(vectors[:, 0, :]), distinct)
+
+    def members(self, array: Array, members: Array) -> Array:
+        """Some members' rows of an array that may have just one for them all."""
+        return self.ops.xp.take(array, members % array.shape[0], axis=0)
+
+    def mixing(self, residuals: Array | None = None) -> Mixing:
+        """`residuals`, (B, n), stand in for the fit's own."""
+        ops, xp, factor = self.ops, self.ops.xp, self.frame.factor
+        slots, gram = factor.basis.shape[1] - 1, self._gram
+        cross, squares, whole = gram[:, :-1, -1], gram[:, -1, -1], factor.rss
+        if residuals is not None:
+            weighted = self.weights * residuals
+            cross, squares = weighted @ factor.basis[:, :-1], xp.vecdot(weighted, residuals)
+            whole = residuals**2 @ self.frame.weights
+        length = xp.sqrt(xp.where(squares > 0, squares, 1.0))[:, None]
+        # A border makes the factorisation solve for e, and for the probes that notice lost rank.
+        probes = xp.broadcast_to(reweight.probes(ops, factor), (self.size, slots, 2))
+        border = xp.concat([(cross / length)[:, :, None], probes], axis=2)
+        corner = xp.broadcast_to(ops.eye(3) / ops.eps, (self.size, 3, 3))
+        matrix = xp.where(factor.span.filled, gram[:, :-1, :-1], ops.eye(slots))
+        halves = xp.concat([matrix, border], axis=2), xp.concat([border.mT, corner], axis=2)
+        lower = ops.cholesky(xp.concat(halves, axis=1))
+        shift, grown = lower[:, slots, :slots] * length, lower[:, slots + 1 :, :slots]
+        rss = squares - xp.vecdot(shift, shift)
+        growth = xp.sum(grown**2, axis=(1, 2)) * xp.max(xp.linalg.diagonal(matrix), axis=1)
+        steady = growth * ops.eps < LIMITS[ops.bits].error * (slots + 1) ** 0.5
+        trusted = steady & (rss > 1e-3 * whole) & ~factor.perfect
+        return Mixing(lower[:, :slots, :slots], shift, rss, trusted)
+
+    def with_response(self, response: Array) -> "Sample":
+        other = Sample(self.frame, self.counts, response)
+        if "_gram" in vars(self):
+            other._gram = self._gram
+        return other
+
+    @cached_property
+    def _gram(self) -> Array:
+        return reweight.grams(self.ops, self.frame.factor.basis, self.weights, self.frame.pairs)
+
+    def _from_basis(self) -> tuple[Arrays, Array | None]:
+        ops, xp, frame, factor = self.ops, self.ops.xp, self.frame, self.frame.factor
+        first, size = int(frame.intercept), self.size
+        design, y = frame.coordinates[:-1, :], frame.coordinates[-1:, :]
+        rss, residuals, trusted = factor.rss[None], None, None
+        mean = xp.broadcast_to(frame.mean[first:], (size, frame.unit.shape[0]))
+        if self.response is not None:
+            level = first * (self.response @ frame.weights)[:, None] / factor.total
+            centred = self.response - level
+            y = (centred * frame.weights) @ factor.basis[:, :-1]
+            residuals = centred - y @ factor.basis[:, :-1].T
+            y, rss = y / self._unit[:, -1:], residuals**2 @ frame.weights
+            mean = xp.concat([mean[:, :-1], level], axis=1)
+        if self.counts is None:
+            design = xp.broadcast_to(design, (size, *design.shape))
+            distinct = ops.rarely(
+                factor.perfect, lambda: self._distinct(self.weights), lambda: ops.full(1, xp.inf)
+            ) + ops.full(size, 0.0)
+        else:
+            lower, shift, rss, trusted = self.mixing(residuals)
+            design = design @ lower
+            y = (y[:, None, :] @ lower)[:, 0, :] + shift / self._unit[:, -1:]
+            distinct = ops.full(size, xp.inf)
+        vectors = xp.concat([design, y[:, None, :]], axis=1)
+        if first and self.counts is not None:
+            mean = mean + vectors[:, :, 0] * self._unit / xp.sqrt(self._total)
+        last = ops.eye(vectors.shape[1])[:, -1:] * (xp.sqrt(rss) / self._unit[:, -1])[:, None, None]
+        return (xp.concat([vectors[:, :, first:], last], axis=2), mean + 0, distinct), trusted
+
+    def _from_rows(self, weights: Array, y: Array) -> Arrays:
+        ops, xp, frame = self.ops, self.ops.xp, self.frame
+        size, first = max(weights.shape[0], y.shape[0]), int(frame.intercept)
+        weights, y = (xp.broadcast_to(a, (size, a.shape[1])) for a in (weights, y))
+        design = (frame.factor.data - frame.origin)[:, first:-1].T
+        vectors = xp.concat([xp.broadcast_to(design, (size, *design.shape)), y[:, None, :]], axis=1)
+        share = first * weights / xp.sum(weights, axis=1, keepdims=True)
+        mean = ops.full(vectors.shape[:2], 0.0)
+        for _ in range(2 * first):  # The second pass removes what rounding left of the mean.
+            left = vectors @ share[:, :, None]
+            vectors, mean = vectors - left, mean + left[:, :, 0]
+        vectors = vectors * ops.outer(1 / self._unit, xp.sqrt(weights))
+        return vectors, mean, share, self._distinct(weights)
+
+    def _distinct(self, weights: Array) -> Array:
+        frame = self.frame
+        data = frame.factor.data[:, frame.intercept :]
+        return distinct_rows(self.ops, data, weights, frame.unit)
+
+    @property
+    def _unit(self) -> Array:
+        """(1, p + 1). Another response has its own scale, which is safe to square."""
+        xp, unit = self.ops.xp, self.frame.unit
+        if self.response is not None:
+            unit = xp.concat([unit[:-1], self.ops.full(1, 1.0)])
+        return unit[None, :]
+
+    @property
+    def _total(self) -> Array:
+        return self.ops.xp.sum(self.weights, axis=1, keepdims=True)
+
+    def _normalised(self, vectors: Array, mean: Array, leverage: Array, distinct: Array) -> Root:
+        origin = self.frame.origin[self.frame.intercept :]
+        level = (abs(mean) + abs(origin)) * self.ops.xp.sqrt(self._total)
+        return normalised(self.ops, vectors, self._unit, mean, level, leverage, self.n, distinct)

@@ -1,0 +1,1 @@
+"""Choosing terms: by steps, or from every subset."""

@@ -1,0 +1,158 @@
+"""Several fits of one data set, side by side."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, distributions, ops_of
+from regx._backend.record import static
+from regx._display import Description, Table
+from regx._linalg.factor import Factor
+from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure, base_of, chain
+from regx._model.result import Result, Status
+from regx._model.statistics import Summary, ratio
+from regx._selection.criteria import CRITERIA, Models, every_criterion
+
+
+class Comparison(Result):
+    """One entry for each model. The tests are of each model against the one before it."""
+
+    MEASURES: ClassVar = ("rank", "rss", "r2", "q2", *CRITERIA, "f_statistic", "p_value")
+    FIELDS: ClassVar = ("models", *MEASURES)
+
+    rank: Array
+    rss: Array
+    r2: Array
+    q2: Array
+    aic: Array
+    aicc: Array
+    bic: Array
+    cp: Array  #: with the s² of the model of highest rank
+    r2_adj: Array
+    press: Array
+    f_statistic: Array  #: partial F, with the larger model's s²; NaN unless the two are nested
+    p_value: Array
+    transformed: Array  #: whether the models' responses are on different scales
+    models: tuple[str, ...] = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.rss)
+
+    def _notes(self) -> list[str]:
+        notes = [f"{place}: {name}" for place, name in enumerate(self.models, 1)]
+        if np.isnan(self.f_statistic[1:]).any():
+            notes.append(
+                "Each model is tested against the one before. There is no F where they are not "
+                "nested, have the same rank, or leave no residual."
+            )
+        if self.transformed:
+            notes.append(
+                "The responses are on different scales. AIC, AICc and BIC carry the Jacobian, and "
+                "can be compared; the other columns cannot."
+            )
+        return notes
+
+    def _describe(self) -> Description:
+        columns = {name: getattr(self, name) for name in self.MEASURES}
+        table = Table("model", range(1, len(self.models) + 1), columns, digits=5)
+        return Description("Models compared", table, notes=self.notes)
+
+
+def compare(*fits: Fit | Procedure) -> Comparison:
+    """Every criterion for fits of the same rows and response, and partial F where they are nested.
+
+    A selection or a Box-Cox result stands for its `fit`.
+
+    >>> path = regx.example("hospital")
+    >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
+    array([   nan, 0.0016])
+    """
+    if len(fits) < 2:
+        raise ValueError(f"compare needs at least two fits, as in compare(a, b); got {len(fits)}")
+    bases = [base_of(model) for model in fits]
+    if any(not hasattr(type(model), "fit") for model in fits if isinstance(model, Procedure)):
+        raise TypeError("a ridge has no least-squares criteria: compare its validation instead")
+    ops = bases[0].ops
+    for place, base in enumerate(bases[1:], 2):
+        if (base.ops.name, base.ops.bits) != (ops.name, ops.bits):
+            raise TypeError(f"fits 1 and {place} differ in backend or dtype")
+        if len(rows := {fit.factor.data.shape[0] for fit in (bases[0], base)}) > 1:
+            raise ValueError(
+                f"fits 1 and {place} use different rows ({min(rows):,} and {max(rows):,}), so "
+                "their criteria cannot be compared: drop incomplete rows before fitting"
+            )
+    own: list[Fit] = [getattr(model, "fit", model) for model in fits]  # type: ignore[misc]
+    jacobians = [[step._log_jacobian() for step in chain(model)] for model in fits]
+    parts = [(fit.factor, fit.summary, fit.press, fit.has_constant) for fit in own]
+    given = [(fit.status, fit.factor.data[:, -1], fit.factor.weights) for fit in bases]
+    values, share, df, df_below = ops.run(_compare, parts, given, jacobians)
+    if not ops.is_traced() and int(values["status"]):
+        raise ValueError(
+            "the fits differ in their response, rows or weights, so their criteria cannot be "
+            "compared. For a transformed response, compare with boxcox(fit, lam=...)"
+        )
+    with ops.scope():
+        p_value = ops.xp.exp(distributions.f_log_upper(ops, share, df, df_below))
+    names = [
+        fit.formula or " + ".join(term.name for term in fit.labels.terms) or "1" for fit in own
+    ]
+    return Comparison(**values, p_value=p_value, models=tuple(names))
+
+
+def _compare(
+    ops: Ops,
+    parts: list[tuple[Factor, Summary, Array, Array]],
+    given: list[tuple[Array, Array, Array | None]],
+    jacobians: list[list[Array]],
+) -> tuple[dict[str, Any], Array, Array, Array]:
+    xp = ops.xp
+    status, (_, y, weights) = given[0][0], given[0]
+    for other, *arrays in given[1:]:
+        pairs = zip((y, weights), arrays, strict=True)
+        a, b = (
+            xp.all((1.0 if u is None else u) + 0 * y == (1.0 if v is None else v)) for u, v in pairs
+        )
+        status = status | other | xp.astype(~(a & b), status.dtype) * Status.DIFFERENT_DATA.value
+    blank = xp.where(status == 0, ops.full((), 0.0), xp.nan)
+
+    factors, summaries, press, constant = zip(*parts, strict=True)
+    rss = xp.stack([xp.where(f.perfect, 0.0, f.rss) for f in factors]) + blank
+    rank, tss = xp.stack([s.rank for s in summaries]), xp.stack([s.tss for s in summaries])
+    n, p = ops.real(summaries[0].n), ops.real(rank)
+    rescaled = [~xp.all(f.data[:, -1] == factors[0].data[:, -1]) for f in factors]
+    transformed = xp.any(xp.stack(rescaled))
+    variance = xp.take(ratio(ops, rss, n - p), ops.first(p == xp.max(p))[None])
+    variance = xp.where(transformed | (variance == 0), xp.nan, variance)
+    df_total, tss = n - ops.real(xp.stack(constant)), xp.where(tss > 0, tss, xp.nan)
+    values = every_criterion(
+        xp, Models(rss, p, xp.stack(press) + blank, n, tss, df_total, variance)
+    )
+    jacobian = xp.stack([sum(terms, blank) for terms in jacobians])
+    values |= {name: values[name] - 2 * jacobian for name in ("aic", "aicc", "bic")}
+
+    nested = xp.stack(
+        [status < 0, *(_nested(ops, *pair) for pair in zip(factors, factors[1:], strict=False))]
+    )
+    rss_before, p_before = (xp.concat([a[:1], a[:-1]]) for a in (rss, p))
+    small, large = xp.minimum(rss, rss_before), xp.maximum(rss, rss_before)
+    df = xp.where(nested & (p != p_before) & (small > 0), abs(p - p_before), xp.nan)
+    df_below = n - xp.maximum(p, p_before)
+    values["f_statistic"] = (large - small) / df * ratio(ops, df_below, small)
+    values |= {"status": status, "rank": rank, "rss": rss, "transformed": transformed}
+    return values, ratio(ops, small, large), df, df_below
+
+
+def _nested(ops: Ops, a: Factor, b: Factor) -> Array:
+    """Whether the two have one response, and one's design lies in the span of the other's."""
+    xp = ops.xp
+    overlap = ops.cross(weigh(a.basis[:, :-1], a.weights), b.basis[:, :-1])
+    inside = [
+        xp.sum(weigh((one.basis[:, :-1] - other.basis[:, :-1] @ along) ** 2, a.weights))
+        for one, other, along in ((a, b, overlap.T), (b, a, overlap))
+    ]
+    same = xp.all(a.data[:, -1] == b.data[:, -1])
+    return same & (xp.minimum(*inside) < LIMITS[ops.bits].outside ** 2)

@@ -1,0 +1,70 @@
+"""The best subsets of each size: enumerated where they are few, and else by branch and bound."""
+
+import math
+from functools import partial
+from typing import Any
+
+from regx._backend import Array, Ops, ops_for
+from regx._backend.ops import Arrays, Tick
+from regx._linalg.limits import LIMITS
+from regx._linalg.root import Root
+from regx._linalg.subsets import fit_columns, some
+from regx._selection.exhaustive.enumeration import enumerate_subsets
+from regx._selection.exhaustive.nodes import Ranking
+from regx._selection.exhaustive.tree import search_tree
+from regx._selection.rule import Rule, Scales, Search, scales_of
+from regx._selection.stop import Stop
+
+_MOST_ENUMERATED_TERMS = 12
+
+
+def count_subsets(rule: Rule) -> int:
+    """At most this many subsets are allowed."""
+    free = rule.terms - len(rule.keep)
+    return sum(math.comb(free, k) for k in range(min(rule.most - len(rule.keep), 64) + 1))
+
+
+def rank_subsets(ops: Ops, root: Root, rule: Rule, tick: Tick | None = None) -> Ranking:
+    """The tree's shape depends on values, so it is searched on the host, from the small root."""
+    batch, _, length = root.vectors.shape
+    scales = ops.run(scales_of, root, rule=rule)
+    if rule.terms <= _MOST_ENUMERATED_TERMS and (
+        batch * count_subsets(rule) * length <= ops.batch_cells * (8 if ops.is_traced() else 1)
+    ):
+        return ops.run(enumerate_subsets, root, scales, rule=rule)
+    table = batch, rule.most + 1, rule.n_best
+    shapes = (*table, rule.terms), table, (batch, rule.terms), (batch,)
+    on_host = partial(_on_host, rule=rule, bits=ops.bits, tick=tick)
+    with ops.scope():
+        subsets, values, best, proven = ops.host_call(on_host, shapes, *root, *scales)
+        return Ranking(subsets > 0, values, best > 0, proven > 0)
+
+
+def _on_host(*arrays: Any, rule: Rule, bits: int, tick: Tick | None) -> Ranking:
+    root, scales = Root(*arrays[: len(Root._fields)]), Scales(*arrays[len(Root._fields) :])
+    # The host works in float64, but the data were rounded to their own type.
+    root = root._replace(norms=root.norms * (LIMITS[bits].aliased / LIMITS[64].aliased))
+    return search_tree(ops_for({}), root, scales, rule, LIMITS[bits].tie, tick)
+
+
+def as_search(ops: Ops, root: Root, ranking: Ranking, *, rule: Rule) -> Search:
+    """Fit the best subset of each size, and after them the best of all."""
+    xp, batch = ops.xp, root.n.shape[0]
+    chosen = xp.concat([ranking.subsets[:, :, 0, :], ranking.best[:, None, :]], axis=1)
+    found = xp.isfinite(ranking.values[:, :, 0])
+    found = xp.concat([found, xp.any(found, axis=1, keepdims=True)], axis=1)
+    models = found.shape[1]
+
+    def fit(_: Array | None, wanted: Array, members: Array) -> tuple[Arrays, Arrays]:
+        return fit_columns(ops, some(ops, root, members), wanted), ()
+
+    wanted = xp.reshape(rule.columns_of(ops, chosen), (batch * models, -1))
+    size = max(4 * ops.batch_cells // math.prod(root.vectors.shape[1:]), 1)
+    parts, _ = ops.blocks(fit, None, wanted, ops.arange(batch * models) // models, size=size)
+    rss, *rest = (xp.reshape(a, (batch, models, *a.shape[1:])) for a in parts)
+    last = ops.full(batch, models - 1, ops.integer)
+    stop = xp.where(ranking.proven, 0 * last, Stop.TIME_LIMIT.value)
+    refused = ~found[:, -1] | xp.isnan(scales_of(ops, root, rule).variance[:, 0])
+    rank, coef, null = rest
+    rss, stop = xp.where(found, rss, xp.nan), xp.where(refused, Stop.REFUSED.value, stop)
+    return Search(chosen, rss, rank, coef, null, last, stop)

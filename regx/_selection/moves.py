@@ -1,0 +1,143 @@
+"""What adding or dropping each term would do, and doing it: by sweeps, or on the tableau."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regx._backend import Array, Ops
+from regx._linalg import subsets, sweep, tableau
+from regx._linalg.root import Root
+from regx._linalg.subsets import Model
+from regx._linalg.tableau import SHADOW, Tableau, reciprocal, times
+from regx._selection.rule import Rule
+
+
+class Effects(NamedTuple):
+    """(B, terms): of adding each term that is out, and of dropping each that is in."""
+
+    gain: Array  # the fall in RSS
+    df: Array  # the rise in rank
+    press: Array | None = None  # the new PRESS
+
+
+class BySweeps:
+    """For terms of one column each, and no PRESS."""
+
+    def __init__(self, ops: Ops, root: Root, rule: Rule) -> None:
+        self.ops, self.root = ops, root
+
+    def start(self, chosen: Array) -> sweep.Swept:
+        return sweep.swept_in(self.ops, self.root, chosen)
+
+    def model(self, swept: sweep.Swept, chosen: Array) -> Model:
+        return subsets.of_swept(self.ops, swept)
+
+    def press(self, swept: sweep.Swept) -> None:
+        return None
+
+    def effects(self, swept: sweep.Swept, chosen: Array) -> Effects:
+        cross, diagonal = swept.matrix[:, -1, :-1], swept.diagonal[:, :-1]
+        return Effects(cross * cross / diagonal, self.ops.xp.sign(diagonal))
+
+    def move(self, swept: sweep.Swept, term: Array, own: Array, chosen: Array) -> sweep.Swept:
+        return sweep.sweep(self.ops, swept, term, own)
+
+
+class OnTableau:
+    def __init__(self, ops: Ops, root: Root, rule: Rule) -> None:
+        self.ops, self.root, self.rule = ops, root, rule
+        self.bands = [ops.asarray(columns, ops.integer) for _, columns in rule.bands]
+        order = np.concatenate([terms for terms, _ in rule.bands])
+        self.places = ops.asarray(np.argsort(order), ops.integer)
+        self.orders = [ops.asarray(terms, ops.integer) for terms, _ in rule.bands]
+
+    def start(self, chosen: Array) -> Tableau:
+        ops, table = self.ops, tableau.empty(self.ops, self.root)
+        if self.rule.keep:  # First, so that their columns depend on no term that can leave.
+            table = self._settle(table, chosen & ops.asarray(self.rule.kept, ops.xp.bool))
+        return self._settle(table, chosen) if self.rule.method == "backward" else table
+
+    def model(self, table: Tableau, chosen: Array) -> Model:
+        return subsets.of_tableau(
+            self.ops, self.root, table, self.rule.columns_of(self.ops, chosen)
+        )
+
+    def press(self, table: Tableau) -> Array | None:
+        if self.rule.criterion != "press":
+            return None
+        return tableau.deleted_squares(self.ops, table.residuals, table.leverage)[:, None]
+
+    def effects(self, table: Tableau, chosen: Array) -> Effects:
+        xp = self.ops.xp
+        found = [
+            self._of_band(table, chosen, xp.take(chosen, terms, axis=1), columns)
+            for terms, columns in zip(self.orders, self.bands, strict=True)
+        ]
+        return Effects(
+            *(
+                None if parts[0] is None else xp.take(xp.concat(parts, axis=1), self.places, axis=1)
+                for parts in zip(*found, strict=True)
+            )
+        )
+
+    def move(self, table: Tableau, term: Array, own: Array, chosen: Array) -> Tableau:
+        return self._settle(table, chosen)
+
+    def _settle(self, table: Tableau, chosen: Array) -> Tableau:
+        return tableau.settle(self.ops, self.root, table, self.rule.columns_of(self.ops, chosen))
+
+    def _of_band(self, table: Tableau, chosen: Array, inside: Array, columns: Array) -> Effects:
+        ops, xp, rule = self.ops, self.ops.xp, self.rule
+        shape = chosen.shape[0], *columns.shape
+        if rule.single:
+            blocks, active = table.vectors[:, :-1, None, :], table.active[:, :-1, None]
+        else:
+            flat = xp.reshape(xp.where(columns < 0, 0, columns), (-1,))
+            blocks = xp.reshape(xp.take(table.vectors, flat, axis=1), (*shape, -1))
+            active = xp.reshape(xp.take(table.active, flat, axis=1), shape)
+        usable = (active == inside[:, :, None]) & (columns >= 0)
+        moved = tableau.orthonormal(ops, blocks, inside, usable)
+        # With single columns and no hierarchy, aliased ones leave before any that they depend on.
+        if rule.method != "forward" and (not rule.single or rule.hierarchy is not None):
+            moved = self._less_revived(table, chosen, moved, inside, columns)
+
+        flat = xp.reshape(moved, (shape[0], -1, moved.shape[-1]))
+        targets = xp.stack([table.residuals, self.root.vectors[:, -1, :]], axis=2)
+        both = xp.reshape(flat @ targets, (*shape, 2))
+        along = xp.where(inside[:, :, None], both[..., 1], both[..., 0])
+        sign = 1 - 2 * ops.real(inside)
+        gain = sign * xp.vecdot(along, along)
+        df = sign * xp.round(xp.sum(xp.vecdot(moved, moved), axis=2))
+        if rule.criterion != "press":
+            return Effects(gain, df)
+        residuals = table.residuals[:, None, :] - times(moved.mT, sign[:, :, None] * along)
+        leverage = table.leverage[:, None, :] + sign[:, :, None] * xp.sum(moved**2, axis=2)
+        return Effects(gain, df, tableau.deleted_squares(ops, residuals, leverage))
+
+    def _less_revived(
+        self, table: Tableau, chosen: Array, moved: Array, inside: Array, columns: Array
+    ) -> Array:
+        """When a term leaves, the other terms' aliased columns win back some of its directions."""
+        ops, xp = self.ops, self.ops.xp
+        batch, terms, width, _ = moved.shape
+        aliased = self.rule.columns_of(ops, chosen) & ~table.active[:, :-1]
+        others = ~xp.any(columns[:, :, None] == ops.arange(aliased.shape[1]), axis=1)
+        shadows = table.vectors[:, :-1, -SHADOW:]
+        noise = xp.vecdot(shadows, shadows) + 16 * ops.eps
+        weight = ops.real(aliased[:, None, :] & others & inside[:, :, None]) / noise[:, None, :]
+
+        def step(_: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            reach, moved = state
+            size = xp.sum(reach**2, axis=2) * weight
+            largest = xp.max(size, axis=2, keepdims=True)
+            place = ops.arange(size.shape[2]) == ops.first(size >= largest)[:, :, None]
+            vector = times(reach, ops.real(place & (largest > 1)))
+            scaled = vector * reciprocal(ops, xp.vecdot(vector, vector))[..., None]
+            reach, moved = (a - ops.outer(scaled, times(a.mT, vector)) for a in state)
+            return reach, moved
+
+        def left(state: tuple[Array, Array]) -> Array:
+            return xp.any(xp.sum(state[0] ** 2, axis=2) * weight > 1)
+
+        reach = xp.reshape(moved, (batch, terms * width, -1)) @ self.root.vectors[:, :-1, :].mT
+        return ops.loop(left, step, (xp.reshape(reach, (batch, terms, width, -1)), moved), width)[1]

@@ -1,0 +1,127 @@
+"""What a search is asked to do. It is hashable and holds no arrays, so a compiler can know it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regx._backend import Array, Ops
+from regx._linalg.limits import LIMITS
+from regx._linalg.root import Root
+from regx._linalg.subsets import fit_columns
+from regx._selection.criteria import CRITERIA, RSS, Criterion, Models
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: str
+    criterion: str | None
+    columns: tuple[tuple[int, ...], ...]  # each term's, with the intercept not counted
+    needs: tuple[tuple[int, ...], ...]  # each term's lower terms
+    keep: tuple[int, ...]
+    most: int  # terms
+    intercept: bool
+    n_best: int = 1
+    enter: float = 0.05
+    leave: float = 0.10
+    time_limit: float = 60.0
+
+    @property
+    def terms(self) -> int:
+        return len(self.columns)
+
+    @property
+    def judge(self) -> Criterion:
+        return CRITERIA.get(self.criterion or "", RSS)
+
+    @cached_property
+    def single(self) -> bool:
+        """Whether every term is one column."""
+        return all(len(columns) == 1 for columns in self.columns)
+
+    @cached_property
+    def hierarchy(self) -> Any:
+        """(terms, terms): 1 where the row needs the column. None if no term needs another."""
+        if not any(self.needs):
+            return None
+        matrix = np.zeros((self.terms, self.terms))
+        for term, needs in enumerate(self.needs):
+            matrix[term, list(needs)] = 1
+        return matrix
+
+    @cached_property
+    def kept(self) -> Any:
+        mask = np.zeros(self.terms, bool)
+        mask[list(self.keep)] = True
+        return mask
+
+    @cached_property
+    def owner(self) -> Any:
+        """Each column's term."""
+        return np.repeat(np.arange(self.terms), [len(columns) for columns in self.columns])
+
+    @cached_property
+    def bands(self) -> list[tuple[Any, Any]]:
+        """Terms of about one width, and their columns padded with −1."""
+
+        def band(term: int) -> int:
+            return (2 * max(len(self.columns[term]), 1) - 1).bit_length()
+
+        found = []
+        for _, group in groupby(sorted(range(self.terms), key=band), band):
+            terms = list(group)
+            width = max(1, *(len(self.columns[term]) for term in terms))
+            padded = [(self.columns[term] + (-1,) * width)[:width] for term in terms]
+            found.append((np.array(terms), np.array(padded)))
+        return found
+
+    def may_add(self, masks: Any, term: int) -> Any:
+        """Which of some subsets, on the host, have room for `term` and have all that it needs."""
+        return (masks.sum(axis=1) < self.most) & masks[:, list(self.needs[term])].all(axis=1)
+
+    def columns_of(self, ops: Ops, chosen: Array) -> Array:
+        """From a mask of terms to one of columns."""
+        if self.single:
+            return chosen
+        return ops.xp.take(chosen, ops.asarray(self.owner, ops.integer), axis=chosen.ndim - 1)
+
+
+class Scales(NamedTuple):
+    """What the loss needs to know of each member, as (B, 1) arrays in the root's units."""
+
+    n: Array
+    floor: Array  # an RSS below this is rounding
+    variance: Array  # the full model's s² if the criterion needs it, and NaN if it has none
+
+    def loss(self, xp: Any, rule: Rule, rss: Array, rank: Array, press: Array | None) -> Array:
+        rss, press = (a if a is None else xp.maximum(a, self.floor) for a in (rss, press))
+        models = Models(rss, rank + int(rule.intercept), press, self.n, 1.0, self.n, self.variance)
+        return rule.judge.loss(xp, models)
+
+    def slack(self, tie: float, loss: Array) -> Array:
+        """Losses this close are equal."""
+        return tie * (self.n + abs(loss))
+
+
+def scales_of(ops: Ops, root: Root, rule: Rule) -> Scales:
+    xp, n = ops.xp, root.n[:, None]
+    variance = n * 0 + 1
+    if rule.criterion == "cp":
+        full = fit_columns(ops, root, root.norms[:, :-1] > 0)
+        df = n - full.rank[:, None] - int(rule.intercept)
+        variance = xp.where((full.rss[:, None] > 0) & (df > 0), full.rss[:, None] / df, xp.nan)
+    return Scales(n, (4 * LIMITS[ops.bits].aliased * root.norms[:, -1:]) ** 2, variance)
+
+
+class Search(NamedTuple):
+    """The models that a search passed through, (B, models, …), in the root's units."""
+
+    chosen: Array  # masks of terms
+    rss: Array  # NaN for padding
+    rank: Array
+    coef: Array
+    null: Array
+    last: Array  # (B,) the one selected
+    stop: Array  # (B,) a `Stop`

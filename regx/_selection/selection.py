@@ -1,0 +1,163 @@
+"""The result of `select`."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, derived
+from regx._backend.record import static
+from regx._display import Description, Table
+from regx._linalg.root import Root
+from regx._model.fit import Fit
+from regx._model.fitting import with_terms
+from regx._model.procedure import Line, Procedure, Step, coefficients, working_fit
+from regx._selection.criteria import CRITERIA
+from regx._selection.path import Path, path_of
+from regx._selection.rule import Rule, Search
+from regx._selection.steps import Keep, Select
+from regx._selection.stop import REASONS, Stop
+
+
+class Selection(Procedure):
+    """Chosen terms, and how they were chosen. Make one with `regx.select`."""
+
+    ORDER: ClassVar = 2
+    FIELDS: ClassVar = (
+        *("method", "criterion", "terms", "selected", "names", "coef", "score", "n_steps"),
+        *("proven", "rss_by_size", "subsets", "subset_values"),
+    )
+
+    selected: Array  #: a mask over the terms, with the intercept left out
+    line: Line
+    root: Root
+    search: Search
+    #: For "exhaustive" only: (sizes, n_best, terms) masks, best first; all False past the last.
+    subsets: Array | None
+    #: Their RSS, or with that criterion their PRESS; NaN past the last.
+    subset_values: Array | None
+    #: Entry k is the least RSS of any k terms.
+    rss_by_size: Array | None
+    rule: Rule = static()
+
+    @property
+    def method(self) -> str:
+        return self.rule.method
+
+    @property
+    def criterion(self) -> str | None:
+        return self.rule.criterion
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The selected terms' names. Eager only."""
+        return tuple(self.base.labels.terms[term].name for term in self._chosen())
+
+    @derived
+    def coef(self) -> Array:
+        """For every column, intercept first: 0 where it is not selected, and NaN where aliased."""
+        return self.ops.run(
+            coefficients, self.base.factor, self.line, intercept=self.rule.intercept
+        )
+
+    @derived
+    def n_steps(self) -> Array:
+        """The number of moves. For "exhaustive", the largest size."""
+        return self.search.last[0] - (self.method == "exhaustive")
+
+    @derived
+    def proven(self) -> Array:
+        """Whether an exhaustive search ran to its end. False for the other methods."""
+        return (self.search.stop[0] == Stop.FINISHED.value) & (self.method == "exhaustive")
+
+    @derived
+    def score(self) -> Array:
+        """The criterion of the selected model. Its RSS, where moves were not made by one."""
+        return self._of_selected(self.criterion if self.criterion in CRITERIA else "rss")
+
+    @derived
+    def path(self) -> Path:
+        """Every criterion at every step, or for the best subset of each size."""
+        if self.method != "exhaustive":
+            return self._models
+        return self._models.map_arrays(lambda a: a[:-1, ...] if a.ndim else a)
+
+    @derived
+    def fit(self) -> Fit:
+        """An ordinary fit of the selected terms. Its tests and Q² are optimistic. Eager only."""
+        return with_terms(working_fit(self.inner), self._chosen())
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"path": self.path.to_dict()}
+
+    def to_frame(self) -> Any:
+        """The path, with every criterion."""
+        return self.path.to_frame()
+
+    @derived
+    def _models(self) -> Path:
+        return path_of(working_fit(self.inner), self.status, self.root, self.search, self.rule)
+
+    def _of_selected(self, name: Any) -> Array:
+        return self.ops.xp.take(getattr(self._models, name), self.search.last)[0]
+
+    def _chosen(self) -> list[int]:
+        if not self._has_values():
+            raise ValueError(
+                "terms and fit depend on values, so a traced or batched selection has neither: "
+                "use selected and coef"
+            )
+        return np.flatnonzero(self.ops.to_host(self.selected)).tolist()  # type: ignore[no-any-return]
+
+    def _step(self) -> tuple[Step, Any]:
+        rule = replace(self.rule, n_best=1)
+        return (Keep(rule), self.selected) if self.is_frozen else (Select(rule), None)
+
+    def _line(self) -> Line:
+        return self.line
+
+    def _columns(self) -> Array:
+        return self.rule.columns_of(self.ops, self.selected)
+
+    def _recipe(self) -> str:
+        by = "p-values" if self.criterion == "p_value" else self.rule.judge.label
+        limit = f", to {self.rule.most} terms" * (self.rule.most < self.rule.terms)
+        return f"{self.method} selection by {by}{limit}"
+
+    def _notes(self) -> list[str]:
+        base, stop = self.base, Stop(int(self.search.stop[0]))
+        notes = list(base.labels.rows.notes) if base.labels.rows else []
+        if base.dropped:
+            notes.append("Every model uses the same rows, whichever terms it has.")
+        if stop in REASONS:
+            notes.append(REASONS[stop])
+        if np.isnan(self._of_selected("press")):
+            notes.append("A row has a leverage of 1 in the selected model, so its Q² is undefined.")
+        if self.ops.bits == 32 and base.aliased.any():
+            notes.append("Some columns are aliased. Try float64: it tells more of them apart.")
+        return [
+            *notes,
+            "These figures are optimistic, since the same rows chose the terms. Validating the "
+            "selection repeats it in every resample, and gives the honest Q².",
+        ]
+
+    def _describe(self) -> Description:
+        shown = {"size": "size", "rss": "RSS", "r2": "R²", "q2": "optimistic Q²"}
+        figures = {"R²": self._of_selected("r2"), "optimistic Q²": self._of_selected("q2")}
+        if self.criterion in CRITERIA:
+            shown[self.criterion] = self.rule.judge.label
+            figures[self.rule.judge.label] = self.score
+        elif self.criterion == "p_value":
+            shown["p_value"] = "p"
+        title = f"{self._title()}: {' + '.join(self.terms) or 'no term'}"
+        table = self.path.table(shown) if self.rule.n_best == 1 else self._runners_up()
+        return Description(title, table, figures, self.notes)
+
+    def _runners_up(self) -> Table:
+        assert self.subsets is not None
+        names = np.array([term.name for term in self.base.labels.terms], object)
+        found = np.nonzero(np.isfinite(self.subset_values))  # type: ignore[arg-type]
+        labels = [" + ".join(names[mask]) or "(none)" for mask in self.subsets[found]]
+        value = "PRESS" if self.criterion == "press" else "RSS"
+        columns = {"size": found[0], "place": found[1] + 1, value: self.subset_values[found]}  # type: ignore[index]
+        return Table("terms", labels, columns, most=60)

@@ -1,0 +1,167 @@
+"""Forward, backward and stepwise selection, for a batch of training sets at once."""
+
+import math
+from typing import Any, NamedTuple
+
+from regx._backend import Array, Ops, distributions
+from regx._backend.ops import Arrays
+from regx._linalg import sweep
+from regx._linalg.limits import LIMITS
+from regx._linalg.root import Root
+from regx._linalg.subsets import Model, either_way
+from regx._selection.moves import BySweeps, Effects, OnTableau
+from regx._selection.rule import Rule, Scales, Search, scales_of
+from regx._selection.stop import Stop
+
+_HUGE = 1e30  # Stands for an undefined loss, so that a barred move can be worse still.
+
+
+class Walk(NamedTuple):
+    state: Any
+    chosen: Array  # (B, terms)
+    went: Array  # (B,) in the last step
+    steps: Array  # (B,)
+    loss: Array  # (B, 1) of the model before the last step
+    log: Arrays  # `chosen` and the fields of `Model`, (models, B, …)
+
+
+def most_steps(rule: Rule, length: int) -> int:
+    """`length` is that of the root's vectors, which bounds the rank."""
+    if rule.method == "backward":
+        return rule.terms - len(rule.keep)
+    room = min(rule.most - len(rule.keep), length)
+    return room if rule.method == "forward" else 3 * room + 8
+
+
+def step_through(ops: Ops, root: Root, *, rule: Rule) -> Search:
+    def quickly() -> tuple[Search, Array]:
+        search, swept = _walk(ops, root, scales, rule, BySweeps(ops, root, rule))
+        return search, sweep.doubted(ops, swept)
+
+    def carefully(root: Root, *scales: Array) -> Search:
+        return _walk(ops, root, Scales(*scales), rule, OnTableau(ops, root, rule))[0]
+
+    scales, plain = scales_of(ops, root, rule), rule.single and rule.criterion != "press"
+    return Search(*either_way(ops, quickly if plain else None, carefully, root, *scales))
+
+
+def _walk(ops: Ops, root: Root, scales: Scales, rule: Rule, moves: Any) -> tuple[Search, Any]:
+    xp, batch = ops.xp, root.n.shape[0]
+    judge, index = _Judge(ops, root, scales, rule), ops.arange(rule.terms + 1)
+    most = most_steps(rule, root.vectors.shape[2])
+
+    def step(count: Any, walk: Walk) -> Walk:
+        model = moves.model(walk.state, walk.chosen)
+        entries = zip(walk.log, (walk.chosen, *model), strict=True)
+        log = tuple(ops.store(array, count, value) for array, value in entries)
+        effects = moves.effects(walk.state, walk.chosen)
+        term, go, loss = judge.best_move(walk.chosen, model, moves.press(walk.state), effects)
+        own = index == xp.where(go & (count < most), term, -1)[:, None]
+        chosen = walk.chosen ^ own[:, :-1]
+        state = moves.move(walk.state, term, own, chosen)
+        return Walk(state, chosen, go, xp.where(walk.went, count, walk.steps), loss, log)
+
+    chosen = ops.full((batch, rule.terms), rule.method == "backward", xp.bool) | judge.kept
+    shapes = (), (), (len(rule.owner),), (len(rule.owner),)
+    log = (
+        ops.full((most + 1, batch, rule.terms), False, xp.bool),
+        *(ops.full((most + 1, batch, *shape), 0.0) for shape in shapes),
+    )
+    start = moves.start(chosen), chosen, root.n >= 0, ops.full(batch, 0, ops.integer), scales.n
+    walk = ops.loop(lambda walk: xp.any(walk.went), step, Walk(*start, log), most + 1)
+
+    path, rss, rank, coef, null = (xp.moveaxis(array, 0, 1) for array in walk.log)
+    rss = xp.where(ops.arange(most + 1) <= walk.steps[:, None], rss, xp.nan)
+    full = xp.sum(ops.real(walk.chosen), axis=1) >= rule.most
+    grows, room = rule.method != "backward", judge.room[:, 0]
+    stop = ops.full(batch, Stop.FINISHED.value, ops.integer)
+    for reason, holds in (
+        (Stop.SATURATED, (ops.pick(rank, walk.steps) + 1 >= room) & ~full & grows),
+        (Stop.MAX_TERMS, full & (grows and rule.most < rule.terms)),
+        (Stop.UNDEFINED, walk.loss[:, 0] >= _HUGE),
+        (Stop.PERFECT, (ops.pick(rss, walk.steps) == 0) & grows),
+        (Stop.STEP_LIMIT, walk.went),
+        (Stop.REFUSED, (rank[:, 0] >= room) | xp.isnan(scales.variance[:, 0])),
+    ):
+        stop = xp.where(holds, reason.value, stop)
+    return Search(path, rss, rank, coef, null, walk.steps, stop), walk.state
+
+
+class _Judge:
+    """Which move each member makes."""
+
+    def __init__(self, ops: Ops, root: Root, scales: Scales, rule: Rule) -> None:
+        self.ops, self.scales, self.rule = ops, scales, rule
+        self.kept = ops.asarray(rule.kept, ops.xp.bool)
+        self.hierarchy = None if rule.hierarchy is None else ops.asarray(rule.hierarchy)
+        #: A model of this rank would fit every row.
+        self.room = root.distinct[:, None] - int(rule.intercept)
+        self.tie, self.huge = LIMITS[ops.bits].tie, ops.full((), _HUGE)
+
+    def best_move(
+        self, chosen: Array, model: Model, press: Array | None, effects: Effects
+    ) -> tuple[Array, Array, Array]:
+        """The term, whether to move it, and the loss of staying."""
+        ops, xp, rule, scales = self.ops, self.ops.xp, self.rule, self.scales
+        rss, rank = model.rss[:, None], model.rank[:, None]
+        new_rss, new_rank = rss - effects.gain, rank + effects.df
+        allowed, forced = self._allowed(chosen, rss, new_rank, effects.df)
+        staying = rss
+        if rule.criterion == "p_value":
+            loss, allowed = self._tested(chosen, allowed, forced, rss, rank, new_rss, new_rank)
+        else:
+            loss = scales.loss(xp, rule, new_rss, new_rank, effects.press)
+            if rule.criterion is not None:
+                staying = xp.minimum(scales.loss(xp, rule, rss, rank, press), self.huge)
+                # Where no move has a defined loss, a forced one is chosen by RSS.
+                helps = loss < staying - 4 * ops.eps * (scales.n + abs(staying))
+                if forced is not None:
+                    defined = xp.any(allowed & (loss < _HUGE), axis=1, keepdims=True)
+                    loss, helps = xp.where(defined, loss, scales.n * new_rss), helps | forced
+                allowed = allowed & helps
+        loss = xp.where(allowed, loss, self.huge)
+        least = xp.min(loss, axis=1, keepdims=True)
+        term, go = ops.first(loss <= least + scales.slack(self.tie, least)), least[:, 0] < _HUGE
+        if rule.method == "forward":
+            return term, go, staying
+        # As in R, a term that adds nothing to the others leaves first, and the last such first.
+        idle = xp.flip(self._may_leave(chosen) & (effects.df == 0), axis=1)
+        some = xp.any(idle, axis=1)
+        return xp.where(some, rule.terms - 1 - ops.first(idle), term), go | some, staying
+
+    def _allowed(self, chosen: Array, rss: Array, new_rank: Array, df: Array) -> tuple[Array, Any]:
+        """The moves that the rule permits, and where one must be made to come within max_terms."""
+        ops, xp, rule = self.ops, self.ops.xp, self.rule
+        size = None
+        if rule.most < rule.terms:
+            size = xp.sum(ops.real(chosen), axis=1, keepdims=True)
+        if rule.method == "backward":
+            return self._may_leave(chosen), None if size is None else size > rule.most
+        allowed = (df > 0) & (new_rank < self.room) & (rss > 0)
+        if size is not None:
+            allowed = allowed & (size < rule.most)
+        if self.hierarchy is not None:
+            allowed = allowed & (ops.real(~chosen) @ self.hierarchy.T == 0)
+        return allowed if rule.method == "forward" else allowed | self._may_leave(chosen), None
+
+    def _may_leave(self, chosen: Array) -> Array:
+        free = chosen & ~self.kept
+        if self.hierarchy is None:
+            return free
+        return free & (self.ops.real(chosen) @ self.hierarchy == 0)
+
+    def _tested(
+        self, chosen: Array, allowed: Array, forced: Array | None, *fits: Array
+    ) -> tuple[Array, Array]:
+        """By partial F. A term that should leave goes before one that may enter."""
+        ops, xp, rule = self.ops, self.ops.xp, self.rule
+        rss, rank, new_rss, new_rank = fits
+        rss, new_rss = (xp.maximum(a, self.scales.floor) for a in (rss, new_rss))
+        share = xp.minimum(rss, new_rss) / xp.maximum(rss, new_rss)
+        below = self.scales.n - xp.maximum(rank, new_rank) - int(rule.intercept)
+        log_p = distributions.f_log_upper(ops, share, abs(new_rank - rank), below)
+        weak = log_p > math.log(rule.leave)
+        leaves = allowed & chosen & (weak if forced is None else weak | forced)
+        enters = allowed & ~chosen & (log_p < math.log(rule.enter))
+        allowed = leaves | (enters & ~xp.any(leaves, axis=1, keepdims=True))
+        return xp.where(chosen, -log_p, log_p), allowed
