@@ -8,6 +8,7 @@ from ._model.result import Status
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
 from ._resampling.splits import Splits
 from ._tables import example, fit
+from ._tables.files import read
 from ._validation.resample import Batch, resample
 from ._validation.validate import Validation, validate
 
@@ -33,6 +34,7 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "read",
     "resample",
     "unusual",
     "validate",

@@ -27,7 +27,7 @@ def fit(
     """Fit a linear model by least squares: `fit(X, y)`, or `fit(formula, data)`.
 
     X is an array of shape (n,) or (n, columns), or a table. `data` is a pandas, polars or Arrow
-    table, a dict of columns or the path of a CSV file; its rows with missing cells are dropped.
+    table, a dict of columns or a path that `read` takes; its rows with missing cells are dropped.
     A formula is Python code, so never take one from someone that you do not trust.
 
     `weights` are precision weights, and `counts` repeat rows; either may name a column. A column

@@ -1,5 +1,6 @@
 """From a formula and a table, or from labelled columns, to the arrays of a fit."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from regx._model.labels import Labels, Rows, name_rows, plain_labels
 from regx._tables import terms as formulas
 from regx._tables.cells import as_numbers, is_label, typed
 from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
+from regx._tables.origin import counted, name_of, origin_of
 from regx._tables.source import TableSource, refuse_undefined
 
 
@@ -86,7 +88,7 @@ def _encode(
     ]
     require_columns(table, used)
     if len(table) == 0:
-        raise ValueError(f"{table.attrs.get('file', 'the table')} has no rows")
+        raise ValueError(f"{name_of(table)} has no rows")
     cells = typed(table, used, factors)
     if label_columns and isinstance(table.index, pd.RangeIndex):
         label = table[label_columns[0]].astype(object)
@@ -116,7 +118,7 @@ def _encode(
         X = X.astype(y.dtype, copy=False)
 
     levels = formulas.levels_of(recipe, used)
-    notes = _notes(table, label_columns, levels, dropped)
+    notes = _notes(table, used, label_columns, levels, dropped)
     rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
     ends = cells.iloc[[0, -1]], X[[0, -1]]
     source = TableSource(table, complete, recipe, intercept, needed, factors, levels, ends)
@@ -132,20 +134,35 @@ def _encode(
 
 
 def _notes(
-    table: pd.DataFrame, label_columns: list[str], levels: dict[str, Any], dropped: pd.Index
+    table: pd.DataFrame,
+    used: list[str],
+    label_columns: list[str],
+    levels: dict[str, Any],
+    dropped: pd.Index,
 ) -> list[str]:
-    notes = [
-        *table.attrs.get("notes", ()),
-        *(
-            f"Column {c!r} differs in every row, so it is a label, not a term."
-            for c in label_columns
-        ),
-        *(
-            f"Column {name!r} has the one level {seen[0]!r}, so it explains nothing."
-            for name, seen in levels.items()
-            if len(seen) == 1
-        ),
+    origin = origin_of(table)
+    notes = list(origin["notes"]) if origin else []
+    for name in label_columns:
+        most = "every row" if table[name].dropna().is_unique else "most rows"
+        notes.append(f"Column {name!r} differs in {most}, so it is a label, not a term.")
+    notes += [
+        f"Column {name!r} has the one level {seen[0]!r}, so it explains nothing."
+        for name, seen in levels.items()
+        if len(seen) == 1
     ]
+    spellings = defaultdict[str, list[str]](list)
+    for name in table.columns:
+        spellings[name.casefold()].append(name)
+    notes += [
+        f"Columns {' and '.join(map(repr, alike))} differ only in letter case, and are kept apart."
+        for alike in spellings.values()
+        if len(alike) > 1 and set(alike) & set(used)
+    ]
+    if origin:
+        size = f"{counted(origin['rows'], 'row')} and {counted(origin['columns'], 'column')}"
+        changed = f" The table given has {len(table):,}." * (len(table) != origin["rows"])
+        whole = " Dropped no rows for missing cells." * (len(dropped) == 0)
+        notes.append(f"Read {size} from {origin['file']}.{changed}{whole}")
     if len(dropped):
         notes.append(
             f"Dropped {len(dropped):,} of {len(table):,} for missing cells: {name_rows(dropped)}."

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ import pandas as pd
 
 from regx._backend.choice import is_array, to_host
 from regx._backend.options import listing, nearest
-from regx._tables.files import PANDAS, read_file
+from regx._tables.delimited import PANDAS
+from regx._tables.files import File
+from regx._tables.origin import KEY, name_of
 
 
 def is_table(value: Any) -> bool:
@@ -20,14 +21,19 @@ def is_table(value: Any) -> bool:
 def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:
     """A table with text headings, which later changes to `data` do not reach."""
     if isinstance(data, str | os.PathLike):
-        return read_file(Path(data).expanduser(), names)
+        data = File(data)
+    if isinstance(data, File):
+        table = data.read(names)
+        table.attrs["unseen"] = True
+        return table
     if isinstance(data, pd.DataFrame):
         table = data.copy(deep=PANDAS < (3, 0))  # Later ones copy on write.
-        table.attrs = {}  # The caller's would pass for those of a file.
+        table.attrs = {key: value for key, value in data.attrs.items() if key == KEY}
     elif isinstance(data, Mapping):
         table = _from_columns(data)
     elif hasattr(data, "column_names"):
         table = data.to_pandas()
+        table.attrs = {}
     elif hasattr(data, "get_columns"):  # polars' own to_pandas needs pyarrow.
         table = _from_columns({column.name: _from_polars(column) for column in data.get_columns()})
     else:
@@ -45,9 +51,11 @@ def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:
 def require_columns(table: pd.DataFrame, names: Collection[str]) -> None:
     for name in names:
         if name not in table.columns:
+            cased = any(name.casefold() == other.casefold() for other in table.columns)
             raise ValueError(
-                f"there is no column {name!r} in {table.attrs.get('file', 'the table')}; its "
-                f"columns are {listing(map(repr, table.columns), 20)}{nearest(name, table.columns)}"
+                f"there is no column {name!r} in {name_of(table)}{' in that letter case' * cased}; "
+                f"its columns are {listing(map(repr, table.columns), 20)}"
+                f"{nearest(name, table.columns)}"
             )
 
 
@@ -90,5 +98,5 @@ def _from_polars(column: Any) -> Any:
 
 
 def has_labels(table: pd.DataFrame) -> bool:
-    """A file's rows are numbered here, so no caller's labels could match them."""
-    return "file" not in table.attrs
+    """The rows of a file that the caller never saw are numbered here, so no labels match them."""
+    return "unseen" not in table.attrs

@@ -10,8 +10,9 @@ import pandas as pd
 from regx._backend.choice import to_host
 from regx._model.labels import name_rows
 from regx._tables import terms as formulas
-from regx._tables.cells import as_numbers, is_text, typed
+from regx._tables.cells import as_numbers, refuse_two_spellings, typed
 from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
+from regx._tables.numbers import is_text, stripped
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ class TableSource:
             require_columns(self.table, [values])
             column = self.table[values]
             if is_text(column):
-                column = column.astype("string").str.strip().replace("", pd.NA).astype(object)
+                column = stripped(column).astype(object)
+                refuse_two_spellings(values, column.dropna().unique(), "pass them as an array")
             values = column
         values = to_host(aligned(name, values, self.table.index, has_labels(self.table)))
         if (missing := pd.isna(values).reshape(len(values), -1).any(axis=1) & self.complete).any():

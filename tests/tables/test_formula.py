@@ -94,6 +94,37 @@ def test_every_unique_text_column_is_a_label_even_with_a_gap(table):
     assert (fit.n, fit.rank) == (24, 6)
 
 
+def test_a_name_that_comes_twice_is_still_a_label(table):
+    names = ["n1", *(f"n{i}" for i in range(1, 24))]
+    fit = regx.fit("y ~ .", table.reset_index(drop=True).assign(name=names))
+    assert np.array_equal(fit.coef, regx.fit("y ~ .", table).coef)
+    assert fit.rows == names
+    assert "'name' differs in most rows" in fit.notes[0]
+    assert regx.influence(fit).to_frame().index.tolist() == names
+    assert regx.fit("y ~ .", table.assign(pair=sorted(names[2:14] * 2))).rank > 12
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_each_library_has_factors_transforms_interactions_and_labels(table, library):
+    formula, names = "log(a) ~ g * w + I(y**2)", [f"n{i}" for i in range(24)]
+    data = table.reset_index(drop=True).assign(name=names, g=table.g.astype("category").array)
+    if library == "polars":
+        data = pytest.importorskip("polars").from_pandas(data)
+    elif library == "pyarrow":
+        data = pytest.importorskip("pyarrow").table(data)
+    fit, levels = regx.fit(formula, data), table[["g"]].to_numpy() == ["high", "low"]
+    design = np.c_[levels, table.w, table.y**2, levels * table[["w"]].to_numpy()]
+    assert_close(fit.coef, regx.fit(design, np.log(table.a.to_numpy())).coef, 1e-12)
+    assert_close(fit.predict(data[:3]), fit.fitted[:3], 1e-12)
+    assert fit.rows == names
+
+
+def test_names_that_differ_only_in_letter_case_are_noted(table):
+    fit = regx.fit("y ~ a", table.rename(columns={"w": "A"}))
+    assert np.array_equal(fit.coef, regx.fit("y ~ a", table).coef)
+    assert "'a' and 'A' differ only in letter case" in fit.notes[0]
+
+
 def test_a_column_in_c_is_still_numbers_elsewhere(table):
     table["k"] = table.index % 3
     fit = regx.fit("y ~ C(k) + a:k + C(a > 1)", table)
@@ -175,6 +206,15 @@ def test_integer_columns_do_not_overflow():
         (lambda t: regx.fit("y ~ .", t.assign(a=t.a.astype(str) + "%")), "as plain numbers"),
         (lambda t: regx.fit("y ~ a", t.assign(a=["<1", "<1", "2.5"] * 8)), "row 100 has '<1'"),
         (lambda t: regx.fit("y ~ .", t.assign(a=["3/1/24", "4/1/24"] * 12)), "holds dates"),
+        (lambda t: regx.fit("y ~ a", t.assign(a=["3/1/24", "4/1/24"] * 12)), "day and month"),
+        (lambda t: regx.fit("y ~ .", t.assign(a=["3-Jan-24", "May 4, 2024"] * 12)), "holds dates"),
+        (lambda t: regx.fit("y ~ .", t.assign(a=[*"12345", *["ND"] * 19])), "row 105 has 'ND'"),
+        (
+            lambda t: regx.validate(
+                regx.fit("y ~ a", t.assign(g=["Low", *t.g[1:]])), regx.LeaveOneOut(groups="g")
+            ),
+            "differ only in letter case",
+        ),
         (lambda t: regx.fit("y ~ g", t.assign(g=["Low", *t.g[1:]])), "both 'Low' and 'low'"),
         (
             lambda t: regx.validate(

@@ -1,0 +1,116 @@
+"""Numbers that arrive as text. A column of number-like cells is meant as numbers."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+
+MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "n/a")
+#: Among numbers these are missing in any letter case. Elsewhere "Na" and "?" may be levels.
+NO_NUMBER = (*MISSING, "?", ".")
+SIGNS = "%$\u20ac\u00a3\u00a5"
+_GAP = "[ '\u2019\u00a0\u202f]"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{thousands}]|{_GAP})[0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return f"[-+\u2212]?{digits}(?:[eE][-+]?[0-9]+)?"
+
+
+_STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def is_text(column: pd.Series) -> bool:
+    return (
+        column.dtype == object
+        or isinstance(column.dtype, pd.StringDtype)
+        or "string" in str(column.dtype)
+    )
+
+
+def stripped(column: pd.Series) -> pd.Series:
+    text = column.astype("string").str.strip()
+    return text.mask(text.isin([""]))
+
+
+def is_numbers(text: pd.Series) -> bool:
+    """Whether stripped cells are meant as numbers, be it as 5%, $5 or, beside plain ones, <5."""
+    text = text.dropna()
+    counts = _present(text.iloc[:: len(text) // 2000 + 1]).value_counts()
+    if counts.empty:
+        return True
+    bare = counts.index.to_series().str.replace(f"[{SIGNS}]", "", regex=True).str.strip()
+    numeric = _matches(bare).any(axis=1).to_numpy()
+    return bool(
+        2 * counts[numeric].sum() >= counts.sum()
+        or numeric.sum() > max(3, (~numeric).sum())  # One word, such as ND, may fill most rows.
+        or (numeric.any() and _matches(bare.str.lstrip("<>\u2264\u2265 ")).any(axis=1).all())
+    )
+
+
+def marks_of(cells: Iterable[str]) -> set[str]:
+    """The decimal marks with which all the numbers among these cells can be read."""
+    marks = set(_STYLES)
+    for cell in cells:
+        marks &= {m for m, style in _STYLES.items() if re.fullmatch(style, cell.strip())} or marks
+    return marks
+
+
+def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
+    """The decimal marks of those columns that can be read in only one way."""
+    return {mark for marks in map(marks_of, columns) if len(marks) == 1 for mark in marks}
+
+
+def to_numbers(name: str, text: pd.Series, shown: Collection[str]) -> pd.Series:
+    """Stripped cells as floats. `shown` are the table's decimal marks, to settle 1,234."""
+    codes, distinct = text.factorize()
+    cells = _present(pd.Series(distinct))
+    matches = _matches(cells)
+    if not (numeric := matches.any(axis=1)).all():
+        stray = numeric.idxmin()
+        remedy = "mend or empty that cell" if numeric.any() else "save them as plain numbers"
+        raise ValueError(
+            f"column {name!r} holds numbers, but row {text.index[np.argmax(codes == stray)]} has "
+            f"{cells[stray]!r}: {remedy}, or write C({name}) for a factor"
+        )
+    mark = _decimal_mark(name, cells, matches, shown)
+    digits = cells.str.replace(f"{_GAP}|[{',' if mark == '.' else '.'}]", "", regex=True)
+    digits = digits.str.replace(",", ".").str.replace("\u2212", "-")
+    values = np.full(len(distinct) + 1, np.nan)  # The last is for the code of a missing cell, −1.
+    values[cells.index] = digits.to_numpy(object).astype(np.float64)
+    return pd.Series(values[codes], index=text.index)
+
+
+def all_numbers(text: pd.Series) -> bool:
+    return bool(_matches(_present(text.dropna().drop_duplicates())).any(axis=1).all())
+
+
+def _present(cells: pd.Series) -> pd.Series:
+    return cells[~cells.str.lower().isin([code.lower() for code in NO_NUMBER])]
+
+
+def _matches(cells: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame(
+        {mark: cells.str.fullmatch(style) for mark, style in _STYLES.items()}, dtype=bool
+    )
+
+
+def _decimal_mark(
+    name: str, cells: pd.Series, matches: pd.DataFrame, shown: Collection[str]
+) -> str:
+    marks = [mark for mark in _STYLES if matches[mark].all()]
+    if not marks:
+        point, comma = (cells[~matches[mark]].iloc[0] for mark in ",.")
+        raise ValueError(f"column {name!r} mixes decimal marks, as in {point!r} and {comma!r}")
+    if len(marks) == 1 or (marked := cells[cells.str.contains("[.,]")]).empty:
+        return marks[0]
+    if len(shown) == 1:
+        return next(iter(shown))
+    if not shown and not marked.str.contains(",").any():
+        return "."
+    raise ValueError(
+        f"column {name!r} is ambiguous: in {marked.iloc[0]!r} the mark may be a decimal one or a "
+        "thousands separator. Give the option decimal when reading the file"
+    )
