@@ -3,6 +3,7 @@
 import json as jsonlib
 import os
 import sys
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
@@ -10,50 +11,89 @@ from cyclopts import App, CycloptsError, Parameter
 import regx
 from regx._display import plain
 
-Backend = Literal["numpy", "jax", "cupy", "auto"]
 Flag = Annotated[bool, Parameter(negative=())]
+Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
 
 app = App(name="regx", help="Can this linear model be trusted?", version=regx.__version__)
 
 
-@app.command
-def fit(
-    file: str,
-    formula: str,
-    /,
-    *,
-    weights: str | None = None,
-    rules: Literal["textbook", "minitab", "qsar"] = "textbook",
-    backend: Backend = "numpy",
-    json: Flag = False,
-) -> None:
-    """Fit a model, and list the rows to look at.
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Model:
+    """The arguments of every command that fits a model.
 
     Parameters
     ----------
     file
-        A CSV file, or example:hospital.
+        Delimited text, a workbook, a parquet file, or example:hospital.
     formula
         The model, such as "y ~ a + log(b)" or "y ~ .".
     weights
         The column of precision weights.
-    rules
-        The cut-offs for unusual rows.
     backend
         Where to compute.
     json
         Print the result's fields as JSON.
+    sep
+        The file's separator: one character, tab or space.
+    decimal
+        The file's decimal mark.
+    encoding
+        The file's encoding, such as cp1250.
+    sheet
+        The workbook's sheet: a name, or a number from 1.
+    header
+        The header's line, from 1. For a file with no header: names such as y,a,b, or false.
+    missing
+        One more code for a missing cell, such as -999. It may be repeated.
     """
-    model = _fit(file, formula, weights, backend)
-    rows = regx.unusual(model, rules)
-    _show(model.to_dict() | {"unusual": rows.to_dict()} if json else f"{model}\n\n{rows}")
+
+    file: str
+    formula: str
+    _: KW_ONLY
+    weights: str | None = None
+    backend: Literal["numpy", "jax", "cupy", "auto"] = "numpy"
+    json: Flag = False
+    sep: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: str | None = None
+    missing: Codes = None
+
+    def fit(self) -> regx.Fit:
+        from regx._tables.files import File  # It loads pandas, which --help has no use for.
+
+        name = self.file.removeprefix("example:")
+        path = name if name == self.file else regx.example(name)
+        header = None if self.header is None else _header(self.header)
+        file = File(path, self.sep, self.decimal, self.encoding, self.sheet, header, self.missing)
+        return regx.fit(self.formula, file, weights=self.weights, backend=self.backend)
+
+    def show(self, result: Any, **more: Any) -> None:
+        """Print results as text, or as JSON with each of `more` under its name."""
+        if self.json:
+            _show(result.to_dict() | {name: other.to_dict() for name, other in more.items()})
+        else:
+            _show("\n\n".join(map(str, (result, *more.values()))))
+
+
+@app.command
+def fit(model: Model, *, rules: Literal["textbook", "minitab", "qsar"] = "textbook") -> None:
+    """Fit a model, and list the rows to look at.
+
+    Parameters
+    ----------
+    rules
+        The cut-offs for unusual rows.
+    """
+    fitted = model.fit()
+    model.show(fitted, unusual=regx.unusual(fitted, rules))
 
 
 @app.command
 def validate(
-    file: str,
-    formula: str,
-    /,
+    model: Model,
     *,
     scheme: Literal["loo", "kfold", "ses", "res", "bootstrap"] | None = None,
     folds: int | None = None,
@@ -63,18 +103,11 @@ def validate(
     resamples: int | None = None,
     groups: str | None = None,
     seed: int = 0,
-    weights: str | None = None,
-    backend: Backend = "numpy",
-    json: Flag = False,
 ) -> None:
     """Measure how well a model predicts rows that it was not fitted on.
 
     Parameters
     ----------
-    file
-        A CSV file, or example:hospital.
-    formula
-        The model, such as "y ~ a + log(b)" or "y ~ .".
     scheme
         Leave-one-out, k-fold, a single or repeated evaluation set, or the bootstrap. By default
         the one that the other options imply, or else leave-one-out.
@@ -92,12 +125,6 @@ def validate(
         The column whose rows move together.
     seed
         Chooses the resamples.
-    weights
-        The column of precision weights.
-    backend
-        Where to compute.
-    json
-        Print the result's fields as JSON.
     """
     options = {
         "folds": folds,
@@ -107,8 +134,7 @@ def validate(
         "resamples": resamples,
     }
     chosen = _scheme(scheme, {k: v for k, v in options.items() if v is not None}, groups)
-    result = regx.validate(_fit(file, formula, weights, backend), chosen, seed=seed)
-    _show(result.to_dict() if json else str(result))
+    model.show(regx.validate(model.fit(), chosen, seed=seed))
 
 
 @app.command
@@ -162,9 +188,10 @@ def _scheme(name: str | None, options: dict[str, Any], groups: str | None) -> An
     )
 
 
-def _fit(file: str, formula: str, weights: str | None, backend: str) -> regx.Fit:
-    path = regx.example(file.removeprefix("example:")) if file.startswith("example:") else file
-    return regx.fit(formula, path, weights=weights, backend=backend)
+def _header(text: str) -> int | list[str]:
+    if text.lower() in ("false", "none"):
+        return False
+    return int(text) if text.isdecimal() else [name.strip() for name in text.split(",")]
 
 
 def _show(value: str | dict[str, Any]) -> None:

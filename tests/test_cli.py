@@ -1,7 +1,10 @@
+import html
 import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import regx
@@ -43,6 +46,42 @@ def test_options_choose_the_scheme(capsys, options, scheme):
     assert json.loads(capsys.readouterr().out)["mse"] == pytest.approx(expected.mse, rel=1e-10)
 
 
+@pytest.mark.parametrize("command", ["fit", "validate"])
+def test_every_command_takes_the_readers_options(capsys, tmp_path, command):
+    (path := tmp_path / "data").write_text("1,500:1\n2,500:2\n-999:3\n4,500:4\n5,500:-\n6,000:6\n")
+    options = "--sep : --decimal , --header y,x --missing -999 --missing - --encoding ascii --json"
+    main([command, str(path), "y ~ x", *options.split()])
+    fields = json.loads(capsys.readouterr().out)
+    expected = regx.fit([1, 2, 4, 6], [1.5, 2.5, 4.5, 6])
+    assert fields["sdep"] == pytest.approx(expected.sdep)
+    assert fields["notes"][:2] == [
+        "Read 6 rows and 2 columns from data.",
+        "Dropped 2 of 6 for missing cells: rows 3, 5.",
+    ]
+
+
+def test_hostile_headings_and_labels_stay_text(capsys, tmp_path):
+    hostile = ["<script>", "$x^$", "[red]", "=1+1", "a`b", "__import__('sys').exit(9)"]
+    cells = np.random.default_rng(0).normal(size=(30, 7))
+    table = pd.DataFrame(cells, [f"{h} {i}" for i in range(5) for h in hostile], ["y", *hostile])
+    table.to_csv(path := tmp_path / "data.csv")
+    main(["fit", str(path), "y ~ .", "--json"])
+    fields = json.loads(capsys.readouterr().out)
+    assert (fields["names"][1:], fields["rows"]) == (hostile, list(table.index))
+    main(["fit", str(path), "y ~ ."])
+    fit, printed = regx.fit("y ~ .", path), capsys.readouterr().out
+    for text in hostile:
+        assert f"\n{text} " in printed
+        assert f"\n{text} 0 " in str(regx.influence(fit))
+        assert f"<td>{html.escape(text)}</td>" in fit._repr_html_()
+        assert f"<td>{html.escape(text)} 0</td>" in regx.influence(fit)._repr_html_()
+
+
+def test_pandas_loads_only_when_a_table_does():
+    code = "import sys, regx._cli; regx.fit; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_backends(capsys):
     main(["backends", "--json"])
     found = json.loads(capsys.readouterr().out)
@@ -57,6 +96,11 @@ def test_backends(capsys):
         (["fit", MODEL[0], "y ~ x9"], "no column 'x9' in hospital.csv"),
         (["fit", MODEL[0]], "formula"),
         (["fit", *MODEL, "--backend", "gpu"], "gpu"),
+        (["fit", *MODEL, "--seperator", ";"], "--seperator"),
+        (["fit", *MODEL, "--sheet", "2"], "sheet does not apply"),
+        (["fit", *MODEL, "--encoding", "klingon"], "encoding 'klingon'"),
+        (["fit", *MODEL, "--header", "none"], "its columns are 'x1'"),
+        (["validate", *MODEL, "--fraction", "1.5"], "fraction is 1.5; it must lie between"),
         (["fitt"], "fitt"),
         (["validate", *MODEL, "--folds", "99"], "only 17 rows"),
         (["validate", *MODEL, "--scheme", "loo", "--folds", "3"], "does not take --folds"),
