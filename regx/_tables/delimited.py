@@ -65,37 +65,42 @@ def parse(file: str, text: str, names: Collection[str], options: Options) -> Cel
     notes = [f"The table starts on line {start + 1}; the lines above it were left out."] * any(
         line.strip(f"{separator} \t") for line in lines[:start]
     )
-    # Empty rows are emptied here, since once parsed they look like rows of NA, which are data.
-    body = re.sub(
-        rf'\n(?:""|[ \t{re.escape(separator)}])+$', "\n", f"\n{text[len(top) :]}", flags=re.M
-    )
-    if (trailing := layout.cells - len(header)) > 1 and layout.width <= len(header):
-        body = f"{body}\n".replace(separator * trailing + "\n", "\n")
-    body = body[1:]
-    if stop > start and layout.numbers and (repeats := body.count(f"\n{top}")):
-        body = body.replace(f"\n{top}", "\n" * (stop + 1))  # Its words would make all columns text.
-        notes.append(f"Left out {counted(repeats, 'repeat')} of the header.")
+    body = _body(text, top, layout, header, notes)
     try:
         table, marks = _read(body.encode(), separator, len(header) + 1, options)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        _refuse_broken_rows(file, body, separator, width_of(header), len(header), stop)
+        lines = body.split("\n")[1:]
+        _refuse_broken_rows(file, lines, separator, width_of(header), len(header), stop)
         raise ValueError(
             f"{file} has rows with more cells than its header, or an unclosed quote. "
-            f"Counting from line {stop + 1}: {str(error).strip()}"
+            f"Counting from line {stop}: {str(error).strip()}"
         ) from None
     # R's write.table gives its row names no heading. Decimal commas also make an extra cell.
-    may_have_names = stop > start and (separator != "," or body.startswith('"'))
+    may_have_names = stop > start and (separator != "," or body.startswith('\n"'))
     if may_have_names and table[len(header)].notna().mean() > 0.5 and _is_names(table[0]):
         header = ["", *header]
         notes.append("The header is one cell short, so the first column labels the rows.")
     width = max(width_of(header), 1)
-    if (
-        table[width - 1].isna().any()
-        or table.loc[:, width:].notna().any(axis=None)
-        or ('"' in body and len(table) <= body.count("\n", 0, -1))
-    ):
-        _refuse_broken_rows(file, body, separator, width, len(header), stop)
+    suspect = table[width - 1].isna() | table.loc[:, width:].notna().any(axis=1)
+    if suspect.any() or '"' in body:
+        lines = body.removesuffix("\n").split("\n")[1:]
+        if len(lines) == len(table):  # Each line is a row, so the sound ones need no second look.
+            lines = [line if doubt else "" for line, doubt in zip(lines, suspect, strict=True)]
+        _refuse_broken_rows(file, lines, separator, width, len(header), stop)
     return Cells(table, header, marks, notes, _lone_lines(body, separator))
+
+
+def _body(text: str, top: str, layout: Layout, header: list[str], notes: list[str]) -> str:
+    """The lines below `top`, each after a line end. What is not data is emptied in its place."""
+    body = text[len(top) - 1 :] if top else f"\n{text}"
+    # Once parsed, a row of separators would look like a row of NA, which is data.
+    body = re.sub(rf'(?m)\n(?:""|[ \t{re.escape(layout.separator)}])+$', "\n", body)
+    if top and layout.numbers and (repeats := body.count(f"\n{top}")):
+        body = body.replace(f"\n{top}", "\n" * (top.count("\n") + 1))
+        notes.append(f"Left out {counted(repeats, 'repeat')} of the header.")
+    if (trailing := layout.cells - len(header)) > 1 and layout.width <= len(header):
+        body = f"{body}\n".replace(layout.separator * trailing + "\n", "\n")
+    return body
 
 
 def _lone_lines(body: str, separator: str) -> int:
@@ -140,7 +145,6 @@ def _read(
                 index_col=False,
                 skipinitialspace=True,
                 keep_default_na=False,
-                low_memory=False,
                 **more,
             )
 
@@ -158,6 +162,7 @@ def _read(
         decimal=decimal,
         dtype=dict.fromkeys(unclear, str),
         na_values={i: [*(gaps if yes else options.codes)] for i, yes in enumerate(numeric)},
+        low_memory=False,  # Chunks could disagree on a column's type.
         **({"float_precision": "round_trip"} if PANDAS < (3, 1) else {}),  # Later ones do.
     )
     if decimal == "." and any(table[i].dtype.kind == "f" for i in pointed):
@@ -171,12 +176,12 @@ def _is_names(column: pd.Series) -> bool:
 
 
 def _refuse_broken_rows(
-    file: str, body: str, separator: str, width: int, most: int, above: int
+    file: str, lines: list[str], separator: str, width: int, most: int, above: int
 ) -> None:
     """pandas pads a short row at its end, wherever the gap is, and lets a quote swallow rows."""
     line = above + 1
     try:
-        for count, cells in split_lines(body.split("\n"), separator):
+        for count, cells in split_lines(lines, separator):
             if len(cells) > most and (len(cells) > most + 1 or width_of(cells) > width):
                 raise ValueError(
                     f"in {file}, line {line} has more cells than the header: {len(cells)} against "

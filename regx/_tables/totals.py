@@ -50,16 +50,16 @@ def find_totals(table: pd.DataFrame) -> dict[int, str]:
     found, levels = dict[int, str](), set[str]()
     if not _is(_MEAN, words.get(0, "")) and sums_up(0, _Sums(columns).add(1, count)):
         found[0] = words.get(0, "")  # A grand total may come first.
-    block, above = _Sums(columns), _Sums(columns)
+    runs = [_Sums(columns)]  # of all the rows above, and of those since the last total
     marked = iter(sorted({*words, count - 1, count}))
     i = start = summed = len(found)
     while i < count:
         word = words.get(i, "")
         if word not in levels or i in certain:
-            runs, summed = (block.add(summed, i), above.add(summed, i)), i
+            runs, summed = [sums.add(summed, i) for sums in runs], i
             follows = i - 1 in found and _is(_OTHER, word)
-            if i in certain or follows or sums_up(i, *runs[: 1 + bool(found)]):
-                found[i], block, summed, start = word, _Sums(columns), i + 1, i
+            if i in certain or follows or sums_up(i, *runs):
+                found[i], runs, summed, start = word, [runs[0], _Sums(columns)], i + 1, i
             elif word:
                 levels.add(word)
         i = i + 1 if i - start < _REACH else next(j for j in marked if j > i)

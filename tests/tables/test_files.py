@@ -218,6 +218,11 @@ def test_a_row_of_missing_cells_is_counted_but_a_blank_one_is_not(tmp_path):
     assert fit_of(tmp_path, "y,x\n,\n1,2\nNA,NA\n , \n2,3\n4,4\nNA,NA", "y ~ x").dropped == (2, 5)
 
 
+def test_a_column_has_one_type_however_late_its_word_comes(tmp_path):
+    table = read_of(tmp_path, "a;b\n" + "1,5;2\n" * 300_000 + "Total;1\n")
+    assert table.a.tolist() == [1.5] * 300_000
+
+
 def test_a_blank_row_does_not_change_labels_or_levels(tmp_path):
     fit = fit_of(tmp_path, ",k,y\n7,1,1\n8,2,2\n,,\n9,1,4\n5,2,3\n", "y ~ C(k)")
     assert (fit.names[1], str(fit.rows)) == ("C(k)[T.2]", "[7, 8, 9, 5]")
