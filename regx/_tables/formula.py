@@ -92,7 +92,7 @@ def _encode(
     cells = typed(table, used, factors)
     if label_columns and isinstance(table.index, pd.RangeIndex):
         label = table[label_columns[0]].astype(object)
-        cells.index = pd.Index(label.where(label.notna(), table.index))
+        cells.index = pd.Index(label.where(label.notna(), table.index.to_numpy()))
     complete = cells.notna().all(axis=1).to_numpy()
     if not complete.any():
         raise ValueError(
