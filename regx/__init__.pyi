@@ -12,6 +12,7 @@ from ._selection.path import Path
 from ._selection.select import select
 from ._selection.selection import Selection
 from ._tables import example, fit
+from ._tables.files import read
 from ._validation.resample import Batch, resample
 from ._validation.validate import Validation, validate
 
@@ -41,6 +42,7 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "read",
     "resample",
     "select",
     "unusual",
