@@ -1,5 +1,9 @@
 """Tail areas and critical values, always in float64 on the host: no device has them all."""
 
+from typing import Any
+
+import numpy as np
+
 from regx._backend.ops import Array, Ops
 
 
@@ -19,3 +23,128 @@ def f_upper(ops: Ops, f: Array, df_above: Array, df_below: Array) -> Array:
     from scipy import special
 
     return ops.on_host(special.fdtrc, df_above, df_below, f)
+
+
+def chi2_upper(ops: Ops, statistic: Array, df: Array) -> Array:
+    from scipy import special
+
+    return ops.on_host(special.chdtrc, df, statistic)
+
+
+def normal_two_sided(ops: Ops, z: Array) -> Array:
+    from scipy import special
+
+    return ops.on_host(lambda z: 2 * special.ndtr(-abs(z)), z)
+
+
+def largest_t_two_sided(ops: Ops, t: Array, df: Array, count: Array) -> Array:
+    """Bonferroni's bound on the chance that any of `count` values of Student's t is as large."""
+    from scipy import special
+
+    return ops.on_host(
+        lambda t, df, count: np.minimum(2 * count * special.stdtr(df, -abs(t)), 1), t, df, count
+    )
+
+
+def largest_t_critical(ops: Ops, chance: float, df: Array, count: Array) -> Array:
+    from scipy import special
+
+    return ops.on_host(lambda df, count: -special.stdtrit(df, chance / (2 * count)), df, count)
+
+
+def normal_score(ops: Ops, rank: Array, n: Array) -> Array:
+    """About where the rank-th smallest of n normal values lies. NaN for a rank above n."""
+    from scipy import special
+
+    def score(rank: Any, n: Any) -> Any:
+        offset = np.where(n <= 10, 3 / 8, 1 / 2)
+        place = (rank - offset) / (n + 1 - 2 * offset)
+        return special.ndtri(np.where(rank <= n, place, np.nan))
+
+    return ops.on_host(score, rank, n)
+
+
+def normal_order_quantile(ops: Ops, chance: float, rank: Array, n: Array) -> Array:
+    """A quantile of the rank-th smallest of n normal values. NaN for a rank above n."""
+    from scipy import special
+
+    def quantile(rank: Any, n: Any) -> Any:
+        above = np.where(rank <= n, n + 1 - rank, np.nan)
+        return special.ndtri(special.betaincinv(rank, above, chance))
+
+    return ops.on_host(quantile, rank, n)
+
+
+def anderson_darling(ops: Ops, ordered: Array, copies: Array) -> Array:
+    """The distance A² of sorted values, each with its copies, from the standard normal.
+
+    It is what remains of a sum of size n, so float32 could not hold it.
+    """
+    from scipy import special
+
+    def distance(z: Any, copies: Any) -> Any:
+        passed = np.cumsum(copies, axis=-1)
+        n = passed[..., -1:]
+        below = (passed - copies / 2) / n
+        tail = special.log_ndtr(-abs(z))
+        beyond = np.where(z < 0, below, 1 - below)
+        terms = 1 + 2 * (beyond * tail + (1 - beyond) * np.log1p(-np.exp(tail)))
+        return -np.sum(copies * terms, axis=-1)
+
+    return ops.on_host(distance, ordered, copies, axes=1)
+
+
+def anderson_darling_upper(ops: Ops, distance: Array, n: Array) -> Array:
+    """D'Agostino and Stephens' approximation, for an estimated mean and variance."""
+
+    def upper(distance: Any, n: Any) -> Any:
+        # The last parabola would turn upward again, so it stops at a chance of 4e-24.
+        a = np.minimum(distance * (1 + 0.75 / n + 2.25 / n**2), 10)
+        pieces = [
+            -np.expm1(-13.436 + 101.14 * a - 223.73 * a**2),
+            -np.expm1(-8.318 + 42.796 * a - 59.938 * a**2),
+            np.exp(0.9177 - 4.279 * a - 1.38 * a**2),
+            np.exp(1.2937 - 5.709 * a + 0.0186 * a**2),
+        ]
+        return np.select([a < 0.2, a < 0.34, a < 0.6, a <= 10], pieces, np.nan)
+
+    return ops.on_host(upper, distance, n)
+
+
+def quadratic_form_two_sided(ops: Ops, matrix: Array) -> Array:
+    """Twice the chance of the less likely sign of zᵀBz, for normal z. NaN where B is 0."""
+
+    def two_sided(matrix: Any) -> float:
+        if not (np.isfinite(matrix).all() and matrix.any()):
+            return np.nan
+        values = np.linalg.eigvalsh(matrix)
+        tail = _chance_positive(values if values.sum() < 0 else -values)
+        return 2 * min(tail, 1 - tail)
+
+    def each(matrices: Any) -> Any:
+        stack = matrices.reshape(-1, *matrices.shape[-2:])
+        return np.reshape([two_sided(matrix) for matrix in stack], matrices.shape[:-2])
+
+    return ops.on_host(each, matrix, axes=2)
+
+
+def _chance_positive(values: Any) -> float:
+    """That Σ λχ²₁ > 0, as the integral of M(s)/(2πis) up a line of the complex plane.
+
+    M is the moment generating function. The line passes near the saddle point, where nothing
+    cancels, so a far tail keeps its digits.
+    """
+    if values.max() <= 0:
+        return 0.0
+    values = values / values.max()  # M now has its first pole at s = 1, with s for 2s.
+    trials = np.linspace(0.05, 0.995, 40)
+    heights = -np.log1p(-trials[:, None] * values).sum(axis=1) / 2 - np.log(trials)
+    saddle = trials[heights.argmin()]
+    rates = np.append(values / (1 - saddle * values), [-1 / saddle] * 2)  # 1/s is two factors.
+    width, step = 1 / np.linalg.norm(rates), 1 / 10
+    # With t = sinh u the integrand falls exponentially, and the trapezoid rule is exact enough.
+    u = step * np.arange(1, 400)
+    slopes = (width * np.sinh(u))[:, None] * rates
+    size, angle = -np.log1p(slopes**2).sum(axis=1) / 4, np.arctan(slopes).sum(axis=1) / 2
+    area = width * step * (0.5 + np.sum(np.exp(size) * np.cos(angle) * np.cosh(u)))
+    return float(np.exp(heights.min()) * area / np.pi)

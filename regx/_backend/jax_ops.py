@@ -94,7 +94,7 @@ class JaxOps(Ops):
     def constant(self, array: T) -> T:
         return lax.stop_gradient(array)
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
+    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
         if not self.is_traced():
             return super().on_host(function, *arrays)
         arrays = tuple(jnp.broadcast_arrays(*arrays))
@@ -104,7 +104,7 @@ class JaxOps(Ops):
                 result = function(*(np.asarray(value, np.float64) for value in values))
             return np.asarray(result, self.dtype)
 
-        shape = jax.ShapeDtypeStruct(arrays[0].shape, self.dtype)
+        shape = jax.ShapeDtypeStruct(arrays[0].shape[: arrays[0].ndim - axes], self.dtype)
         return jax.pure_callback(call, shape, *arrays, vmap_method="broadcast_all")
 
     def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:

@@ -112,8 +112,10 @@ class Ops:
         """The same value, with no derivative."""
         return array
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
-        """An elementwise numpy function of float64 copies of the arrays."""
+    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
+        """A numpy function of float64 copies of the arrays: elementwise, or reducing the last
+        `axes` axes. It must allow leading batch axes.
+        """
         with np.errstate(all="ignore"):
             values = function(*(self.to_host(array).astype(np.float64) for array in arrays))
         with self.scope():
