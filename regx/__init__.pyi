@@ -1,7 +1,12 @@
 from ._backend import backends
 from ._backend.choice import BackendError
+from ._diagnostics.assumptions import Assumptions, assumptions
+from ._diagnostics.collinearity import Collinearity, collinearity
 from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence
+from ._diagnostics.normality import QQ
+from ._diagnostics.robust import Robust, robust
 from ._diagnostics.unusual import Unusual, unusual
+from ._diagnostics.verdicts import Check
 from ._model.fit import Fit
 from ._model.prediction import Interval
 from ._model.result import Status
@@ -14,26 +19,34 @@ from ._validation.validate import Validation, validate
 __version__: str
 
 __all__ = [
+    "QQ",
+    "Assumptions",
     "BackendError",
     "Batch",
     "Bootstrap",
+    "Check",
+    "Collinearity",
     "EvaluationSet",
     "Fit",
     "Influence",
     "Interval",
     "KFold",
     "LeaveOneOut",
+    "Robust",
     "Splits",
     "Status",
     "Unusual",
     "Validation",
+    "assumptions",
     "backends",
+    "collinearity",
     "dfbetas",
     "example",
     "fit",
     "hat_matrix",
     "influence",
     "resample",
+    "robust",
     "unusual",
     "validate",
 ]

@@ -1,1 +1,1 @@
-"""Functions of a fit that look at its rows."""
+"""Functions of a fit that look at its rows, its columns and its assumptions."""

@@ -115,6 +115,7 @@ _module(
     cholesky=lift(lambda a: _or_garbage(np.linalg.cholesky, a)),
     solve=lift(_solve),
     qr=lift(np.linalg.qr, "mode"),
+    svd=lift(np.linalg.svd, "full_matrices compute_uv"),
     norm=lift(np.linalg.norm, "ord axis keepdims"),
     lstsq=None,  # array-api-compat imports it.
 )

@@ -1,0 +1,164 @@
+"""Standard errors that do not assume a constant variance."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, derived, distributions, ops_of
+from regx._backend.options import choose, listing, share, within_memory
+from regx._backend.record import static
+from regx._display import Description, Table
+from regx._linalg.deletion import Deletion
+from regx._linalg.factor import Factor
+from regx._linalg.limits import LIMITS
+from regx._linalg.rows import block_rows, weigh
+from regx._model.fit import Fit, require_fit
+from regx._model.labels import Labels
+from regx._model.result import Result
+from regx._model.statistics import Summary, ratio, root
+
+KINDS = ("hc0", "hc1", "hc2", "hc3")
+
+
+class Robust(Result):
+    """The fit's coefficients, with a sandwich estimate of their covariance."""
+
+    FIELDS: ClassVar = ("kind", "names", "coef", "stderr", "t_values", "p_values", "cov")
+
+    coef: Array
+    cov: Array
+    stderr: Array
+    t_values: Array
+    exposed: Array  #: The coefficients that depend on a row of leverage 1
+    alone: Array  #: Those rows
+    df_resid: Array
+    perfect: Array
+    kind: str = static()
+    labels: Labels = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.coef)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names, intercept first."""
+        return self.labels.names
+
+    @derived
+    def p_values(self) -> Array:
+        """Two-sided, from Student's t with n − p degrees of freedom."""
+        return distributions.t_two_sided(self.ops, self.t_values, self.df_resid)
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
+        ops = self.ops
+        critical = distributions.t_critical(ops, share("level", level), self.df_resid)
+        with ops.scope():
+            margin = critical[..., None] * self.stderr
+            return ops.xp.stack([self.coef - margin, self.coef + margin], axis=-1)
+
+    def _notes(self) -> list[str]:
+        notes, names = [], np.array(self.names)
+        if (aliased := np.isnan(self.coef)).any():
+            notes.append(f"Aliased, as combinations of earlier columns: {listing(names[aliased])}.")
+        if self.df_resid == 0:
+            return [*notes, "There are as many coefficients as rows, so there are no errors."]
+        if self.perfect:
+            notes.append("The fit is perfect to within rounding, so all tests are undefined.")
+        if self.exposed.any():
+            fate = "too small" if self.kind in KINDS[:2] else "undefined"
+            notes.append(
+                f"The leverage of {self.labels.name_rows(self.alone)} is 1, which hides the "
+                f"variance there. So these standard errors are {fate}: "
+                f"{listing(names[self.exposed])}."
+            )
+        if not self.perfect and (exact := (self.stderr == 0) & ~self.exposed).any():
+            notes.append(
+                f"Every row that bears on {listing(names[exact])} is fitted exactly, "
+                "so there is no test."
+            )
+        return notes
+
+    def _describe(self) -> Description:
+        columns = {name: getattr(self, name) for name in self.FIELDS[2:6]}
+        title = f"{self.labels.formula or 'Least squares'}: {self.kind.upper()} standard errors"
+        return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
+
+
+def robust(fit: Fit, kind: str = "hc3") -> Robust:
+    """Heteroscedasticity-consistent covariance, standard errors and tests.
+
+    Each row's variance is taken to be e² ("hc0"), e²n/(n − p) ("hc1"), e²/(1 − h) ("hc2") or
+    e²/(1 − h)² ("hc3"). The last holds its level best where the rows are few.
+
+    >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
+    array([0.692, 0.296])
+    """
+    ops, kind = require_fit(fit).ops, choose("kind", kind, KINDS)
+    size = len(fit.names)
+    within_memory("the covariance matrix", size * size * ops.bits // 2, ops.memory())
+    found = ops.run(_sandwich, fit.factor, fit.weights, fit.deletion, fit.summary, kind=kind)
+    known = fit.deletion.alone, fit.df_resid, fit.factor.perfect
+    return Robust(fit.status, fit.coef, *found, *known, kind=kind, labels=fit.labels)  # type: ignore[call-arg,misc]
+
+
+def _sandwich(
+    ops: Ops,
+    factor: Factor,
+    weights: Array | None,
+    deletion: Deletion,
+    summary: Summary,
+    *,
+    kind: str,
+) -> tuple[Array, ...]:
+    xp, limits, aliased = ops.xp, LIMITS[ops.bits], factor.span.aliased
+    # Each coefficient is a unit vector in the basis, so that no scale makes the squares overflow.
+    norms = xp.where(aliased, 1.0, factor.norms[:-1])
+    to_coef = factor.transform[:-1, :-1] * norms[:, None]
+    lengths = xp.sqrt(xp.where(aliased, 1.0, xp.vecdot(to_coef, to_coef)))
+    to_coef = to_coef / lengths[:, None]
+    unit = xp.where(summary.sigma > 0, summary.sigma, 1.0)
+
+    # From the deleted residual, since e itself is mostly rounding where h is near 1.
+    power = {"hc2": 0.5, "hc3": 0}.get(kind, 1)
+    errors = deletion.residual * deletion.remainder**power / unit
+    if factor.weights is not None:
+        errors = errors * root(ops, factor.weights) * (1 if weights is None else root(ops, weights))
+
+    def gram(scales: Array, change: Array | None = None) -> Array:
+        def kernel(own: Array | None, basis: Array, scales: Array) -> tuple[Any, Any]:
+            rows = basis[:, :-1] if change is None else basis[:, :-1] @ change.T
+            rows = weigh(rows, weigh(scales, own))
+            return (), (ops.cross(rows, rows),)
+
+        size = block_rows(ops, 2 * to_coef.shape[0])
+        return ops.blocks(kernel, None, factor.basis, scales, size=size)[1][0]
+
+    meat = gram(errors)
+    quick = to_coef @ meat @ to_coef.T
+    # One huge error can swamp, in the basis, the variance of a coefficient that it does not touch.
+    rounding = ops.eps * (abs(to_coef) @ xp.sqrt(xp.linalg.diagonal(ops.constant(meat)))) ** 2
+    swamped = xp.any(rounding > limits.error * xp.linalg.diagonal(quick))
+    inner = ops.rarely(swamped, lambda: gram(errors, to_coef), lambda: quick)
+    inner = (inner + inner.T) / 2
+    if kind == "hc1":
+        inner = inner * ratio(ops, ops.real(summary.n), ops.real(summary.df_resid))
+
+    def reached() -> Array:
+        scales = xp.sqrt(weigh(ops.real(deletion.alone), ops.constant(factor.weights)))
+        return xp.linalg.diagonal(gram(scales, to_coef)) > limits.outside**2
+
+    exposed = ops.rarely(xp.any(deletion.alone), reached, lambda: aliased & ~aliased)
+    lost = aliased | (summary.df_resid == 0) | (exposed & (kind in KINDS[2:]))
+    # What is left where every row that counts is fitted exactly is rounding.
+    variances = xp.linalg.diagonal(inner)
+    variances = xp.where(variances <= (4 * ops.eps) ** 2, 0.0, variances)
+    scale = unit * lengths / norms
+    stderr = xp.where(lost, xp.nan, root(ops, variances) * scale)
+    return (
+        xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
+        stderr,
+        ratio(ops, -factor.transform[:-1, -1], xp.where(factor.perfect, 0.0, stderr)),
+        exposed,
+    )
