@@ -97,7 +97,11 @@ class JaxOps(Ops):
         return lax.stop_gradient(array)
 
     def host_call(
-        self, function: Callable[..., Sequence[Any]], shapes: Shapes, *arrays: Array
+        self,
+        function: Callable[..., Sequence[Any]],
+        shapes: Shapes,
+        *arrays: Array,
+        stacks: bool = False,
     ) -> Arrays:
         if not self.is_traced():
             return super().host_call(function, shapes, *arrays)
@@ -114,7 +118,8 @@ class JaxOps(Ops):
 
         results = [jax.ShapeDtypeStruct((*shape, dtype.itemsize), np.uint8) for shape in shapes]
         packed = (lax.bitcast_convert_type(self.real(a), np.uint8) for a in arrays)
-        found = jax.pure_callback(call, results, *packed, vmap_method="sequential")
+        method = "broadcast_all" if stacks else "sequential"
+        found = jax.pure_callback(call, results, *packed, vmap_method=method)
         return tuple(lax.bitcast_convert_type(a, dtype) for a in found)
 
     def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:

@@ -52,6 +52,10 @@ class NumpyOps(Ops):
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array)
 
+    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
+        with self.scope():
+            return self.asarray(function(*(np.asarray(a, np.float64) for a in arrays)))
+
     def workers(self) -> int:
         return threads.workers()
 

@@ -113,15 +113,24 @@ class Ops:
         """The same value, with no derivative."""
         return array
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array) -> Array:
-        """An elementwise numpy function of float64 copies of the arrays."""
-        shape = np.broadcast_shapes(*(array.shape for array in arrays))
-        return self.host_call(lambda *values: (function(*values),), (shape,), *arrays)[0]
+    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
+        """An elementwise numpy function, or one that reduces the last `axes` axes."""
+        with self.scope():
+            arrays = tuple(self.xp.broadcast_arrays(*arrays))
+        shape = arrays[0].shape[: arrays[0].ndim - axes]
+        return self.host_call(lambda *a: (function(*a),), (shape,), *arrays, stacks=True)[0]
 
     def host_call(
-        self, function: Callable[..., Sequence[Any]], shapes: Shapes, *arrays: Array
+        self,
+        function: Callable[..., Sequence[Any]],
+        shapes: Shapes,
+        *arrays: Array,
+        stacks: bool = False,
     ) -> Arrays:
-        """A numpy function of float64 copies of the arrays, which gives arrays of `shapes`."""
+        """A numpy function of float64 copies of the arrays, which gives arrays of `shapes`.
+
+        If it `stacks`, it allows further leading axes.
+        """
         with np.errstate(all="ignore"):
             values = function(*(self.to_host(array).astype(np.float64) for array in arrays))
         with self.scope():
