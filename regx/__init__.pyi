@@ -1,5 +1,6 @@
 from ._backend import backends
 from ._backend.choice import BackendError
+from ._boxcox.boxcox import BoxCox, boxcox
 from ._diagnostics.assumptions import Assumptions, assumptions
 from ._diagnostics.collinearity import Collinearity, collinearity
 from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence
@@ -9,17 +10,25 @@ from ._diagnostics.unusual import Unusual, unusual
 from ._diagnostics.verdicts import Check
 from ._model.fit import Fit
 from ._model.prediction import Interval
+from ._model.procedure import Procedure
 from ._model.result import Status
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
 from ._resampling.splits import Splits
+from ._ridge.ridge import Ridge, ridge
 from ._selection.compare import Comparison, compare
 from ._selection.path import Path
 from ._selection.select import select
 from ._selection.selection import Selection
 from ._tables import example, fit
 from ._tables.files import read
+from ._validation.bias_variance import BiasVariance, bias_variance
+from ._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
+from ._validation.choices import Choices
+from ._validation.external import External, external
 from ._validation.resample import Batch, resample
-from ._validation.validate import Validation, validate
+from ._validation.scramble import Scramble, scramble
+from ._validation.validate import validate
+from ._validation.validation import Validation
 
 __version__: str
 
@@ -28,18 +37,26 @@ __all__ = [
     "Assumptions",
     "BackendError",
     "Batch",
+    "BiasVariance",
     "Bootstrap",
+    "BootstrapCoef",
+    "BoxCox",
     "Check",
+    "Choices",
     "Collinearity",
     "Comparison",
     "EvaluationSet",
+    "External",
     "Fit",
     "Influence",
     "Interval",
     "KFold",
     "LeaveOneOut",
     "Path",
+    "Procedure",
+    "Ridge",
     "Robust",
+    "Scramble",
     "Selection",
     "Splits",
     "Status",
@@ -47,16 +64,22 @@ __all__ = [
     "Validation",
     "assumptions",
     "backends",
+    "bias_variance",
+    "bootstrap_coef",
+    "boxcox",
     "collinearity",
     "compare",
     "dfbetas",
     "example",
+    "external",
     "fit",
     "hat_matrix",
     "influence",
     "read",
     "resample",
+    "ridge",
     "robust",
+    "scramble",
     "select",
     "unusual",
     "validate",

@@ -17,6 +17,7 @@ from tests import lanes
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use only cupy and jax, on a GPU, or fail")
+    parser.addoption("--all-lanes", action="store_true", help="compile the slow tests in every way")
 
 
 def pytest_configure(config):
@@ -39,9 +40,15 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_generate_tests(metafunc):
     names = lanes.ON_GPU if metafunc.config.getoption("--gpu") else lanes.NAMES
+    options = metafunc.config.getoption
+    slow = metafunc.definition.get_closest_marker("slow_to_compile")
+    skipped = {("jax", 64), ("jax", 32), ("jit", 32)} if slow else ()
+    skipped = () if options("--gpu") or options("--all-lanes") else skipped
     for fixture, widths in (("xp", (64, 32)), ("xp64", (64,)), ("xp32", (32,))):
         if fixture in metafunc.fixturenames:
-            cases = [(name, bits) for name in names for bits in widths]
+            cases = [
+                (name, bits) for name in names for bits in widths if (name, bits) not in skipped
+            ]
             ids = [f"{name}-f{bits}" for name, bits in cases]
             metafunc.parametrize(fixture, cases, ids=ids, indirect=True)
 

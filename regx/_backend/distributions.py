@@ -37,6 +37,13 @@ def f_log_upper(ops: Ops, share: Array, df_above: Array, df_below: Array) -> Arr
     return ops.on_host(log_tail, share, df_below / 2, df_above / 2)
 
 
+def chi2_critical(level: float) -> float:
+    """With one degree of freedom."""
+    from statistics import NormalDist
+
+    return NormalDist().inv_cdf((1 - level) / 2) ** 2
+
+
 def chi2_upper(ops: Ops, statistic: Array, df: Array) -> Array:
     from scipy import special
 
@@ -160,3 +167,26 @@ def _chance_positive(values: Any) -> float:
     size, angle = -np.log1p(slopes**2).sum(axis=1) / 4, np.arctan(slopes).sum(axis=1) / 2
     area = width * step * (0.5 + np.sum(np.exp(size) * np.cos(angle) * np.cosh(u)))
     return float(np.exp(heights.min()) * area / np.pi)
+
+
+def bootstrap_quantile(ops: Ops, errors: Array, chance: float, acceleration: Array | None) -> Array:
+    """A quantile along the last axis of draws less their estimate; BCa's, with an acceleration.
+
+    NaN draws are left out. Between two draws it is interpolated on the normal scale.
+    """
+    from scipy import special
+
+    def quantile(errors: Any, acceleration: Any = None) -> Any:
+        count, z = np.sum(~np.isnan(errors), axis=-1, keepdims=True), special.ndtri(chance)
+        if acceleration is not None:
+            below = np.sum((errors < 0) + (errors == 0) / 2, axis=-1, keepdims=True)
+            bias = special.ndtri(below / count)
+            z = bias + (bias + z) / np.maximum(1 - acceleration[..., :1] * (bias + z), 0)
+        rank = np.nan_to_num((count + 1) * special.ndtr(z)).astype(int)
+        ranks = [np.clip(rank + above, 1, np.maximum(count, 1)) for above in (0, 1)]
+        low, high = (np.take_along_axis(np.sort(errors), r - 1, axis=-1) for r in ranks)
+        start, stop = (special.ndtri(r / (count + 1)) for r in ranks)
+        share = np.where(stop > start, (z - start) / (stop - start), np.where(np.isnan(z), z, 0))
+        return (low + share * (high - low))[..., 0]
+
+    return ops.on_host(quantile, errors, *[acceleration] * (acceleration is not None), axes=1)

@@ -124,9 +124,12 @@ class JaxOps(Ops):
 
     def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
         if self.doubts is None:
-            return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
+            return self.branch(needed, careful, usual)
         self.doubts.append(needed)
         return usual()
+
+    def branch(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
+        return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
 
     def decided(self, flag: Array) -> Array:
         return flag

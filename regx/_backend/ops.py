@@ -144,6 +144,10 @@ class Ops:
 
     def rarely(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
         """`careful()` if `needed`, else `usual()`. The careful route must be right for any data."""
+        return self.branch(needed, careful, usual)
+
+    def branch(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
+        """`rarely`, for a condition that is common or is inside a loop."""
         return careful() if bool(needed) else usual()
 
     def decided(self, flag: Array) -> Array:
@@ -333,6 +337,11 @@ class Ops:
     def triangle(self, matrix: Array) -> Array:
         """R of the QR decomposition."""
         return self.xp.linalg.qr(matrix)[1]
+
+    def svd(self, matrices: Array) -> tuple[Array, Array, Array]:
+        """The thin U, s and Vᵀ. NaN counts as 0, since some libraries raise for it."""
+        xp = self.xp
+        return xp.linalg.svd(xp.where(xp.isfinite(matrices), matrices, 0.0), full_matrices=False)  # type: ignore[no-any-return]
 
     def invert_upper(self, upper: Array) -> Array:
         return self.solve_upper(upper, self.eye(upper.shape[0]))

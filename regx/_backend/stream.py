@@ -41,6 +41,12 @@ def seed_words(ops: Ops, seed: Any) -> Array:
     return _upload(ops, np.array(divmod(number, 2**32), np.uint32))
 
 
+def seed_number(ops: Ops, words: Array) -> int:
+    """The integer seed that has these words."""
+    high, low = (int(word) % 2**32 for word in ops.to_host(words))
+    return high << 32 | low
+
+
 def multinomial(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     """(resamples, n): how often each of n items comes up in n draws with replacement."""
 
@@ -69,6 +75,34 @@ def permutation(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
         return ops.fused(_position, ops.sort_words(words), *key, signed=_is_signed(ops))
 
     return _draw(ops, seed, resamples, n, order)
+
+
+def indices(ops: Ops, seed: Array, resamples: Array, n: int, among: Array) -> Array:
+    """(resamples, n): draws with replacement from 0 … `among` − 1."""
+    words = _top_bits(ops, seed, resamples, n, 31)
+    return _remainder(words, ops.xp.astype(among, ops.word))
+
+
+def signs(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
+    """(resamples, n): −1 or 1."""
+    return 2 * ops.real(_top_bits(ops, seed, resamples, n, 1)) - 1
+
+
+def normal(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
+    """(resamples, n): standard normal values, by Box and Muller's method."""
+    xp, uniform = ops.xp, (ops.real(_top_bits(ops, seed, resamples, 2 * n, 23)) + 0.5) / 2**23
+    return xp.sqrt(-2 * xp.log(uniform[:, :n])) * xp.cos(2 * np.pi * uniform[:, n:])
+
+
+def _top_bits(ops: Ops, seed: Array, resamples: Array, n: int, bits: int) -> Array:
+    def top(positions: Array, *key: Array) -> Array:
+        return ops.fused(_top, positions, *key, bits=bits, signed=_is_signed(ops))
+
+    return _draw(ops, seed, resamples, n, top)
+
+
+def _top(position: Array, first: Array, second: Array, *, bits: int, signed: bool) -> Array:
+    return _shift(_word(position, first, second, signed), 32 - bits, signed)
 
 
 def _draw(ops: Ops, seed: Array, resamples: Array, n: int, make: Callable[..., Array]) -> Array:

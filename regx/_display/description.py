@@ -25,3 +25,5 @@ class Description:
     table: Table
     figures: Mapping[str, Any] | None = None
     notes: Sequence[str] = ()
+    #: Further tables, which come after the figures.
+    more: Sequence[Table] = ()

@@ -19,14 +19,16 @@ def plain(text: Any) -> str:
 
 
 def to_text(description: Description) -> str:
-    parts = [plain(description.title)]
-    if len(description.table.labels):
-        parts.append(_aligned(_cells(description.table)))
+    def tables(*some: Table) -> list[str]:
+        return ["\n".join([_aligned(_cells(t)), *_hidden(t)]) for t in some if len(t.labels)]
+
+    parts = [plain(description.title), *tables(description.table)]
     if description.figures:
         pairs = [f"{name} {_cell(value)}" for name, value in description.figures.items()]
         rows = [pairs[start : start + 4] for start in range(0, len(pairs), 4)]
         parts.append(_aligned(rows, left=4, gap="    "))
-    if notes := _notes(description):
+    parts += tables(*description.more)
+    if notes := [plain(note) for note in description.notes]:
         parts.append("\n".join(textwrap.fill(n, _WIDTH, subsequent_indent="  ") for n in notes))
     return "\n\n".join(parts)
 
@@ -35,15 +37,20 @@ def to_html(description: Description) -> str:
     def row(tag: str, cells: Any) -> str:
         return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
+    def grid(table: Table) -> str:
+        head, *body = _cells(table)
+        rows = row("th", head) + "".join(row("td", cells) for cells in body)
+        return f"<table>{rows}</table>" + "".join(f"<p>{line}</p>" for line in _hidden(table))
+
     parts = [f"<p><strong>{html.escape(plain(description.title))}</strong></p>"]
     if len(description.table.labels):
-        head, *body = _cells(description.table)
-        parts.append(f"<table>{row('th', head)}{''.join(row('td', r) for r in body)}</table>")
+        parts.append(grid(description.table))
     if figures := description.figures:
         parts.append(
             f"<table>{row('th', figures)}{row('td', map(_cell, figures.values()))}</table>"
         )
-    parts += [f"<p>{html.escape(note)}</p>" for note in _notes(description)]
+    parts += [grid(table) for table in description.more if len(table.labels)]
+    parts += [f"<p>{html.escape(plain(note))}</p>" for note in description.notes]
     # The classes keep a notebook from reading dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -69,10 +76,9 @@ def to_json_value(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _notes(description: Description) -> list[str]:
-    hidden = len(description.table.labels) - description.table.most
-    more = [f"… and {hidden:,} more rows; to_frame() and JSON have them all."] if hidden > 0 else []
-    return more + [plain(note) for note in description.notes]
+def _hidden(table: Table) -> list[str]:
+    hidden = len(table.labels) - table.most
+    return [f"… and {hidden:,} more rows; to_frame() and JSON have them all."] * (hidden > 0)
 
 
 def _cells(table: Table) -> list[list[str]]:

@@ -99,29 +99,34 @@ def settle(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> Tableau:
     return ops.loop(lambda state: ops.xp.any(state[2]), step, start, 2 * wanted.shape[1])[0]
 
 
+def duals(ops: Ops, tableau: Tableau) -> Array:
+    """(B, p, r): the map from a response to the model's coefficients."""
+    return ops.xp.where(tableau.active[:, :-1, None], tableau.vectors[:, :-1, :-SHADOW], 0.0)
+
+
 def solution(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> tuple[Array, Array]:
     """The coefficients, NaN where aliased, and a mixture of the dependences among `wanted`."""
-    xp, columns, active = ops.xp, root.vectors[:, :-1, :], tableau.active[:, :-1]
-    duals, aliased = tableau.vectors[:, :-1, :-SHADOW], wanted & ~active
+    xp, columns, to_coef = ops.xp, root.vectors[:, :-1, :], duals(ops, tableau)
+    aliased = wanted & ~tableau.active[:, :-1]
     mixture = ops.real(aliased) * (2 + xp.sin(ops.real(ops.arange(wanted.shape[1])) ** 2))
     fitted = root.vectors[:, -1, :] - tableau.residuals
     targets = xp.stack([fitted, times(columns.mT, mixture)], axis=2)
-    found = xp.where(active[:, :, None], duals @ targets, 0.0)
-    found = found + xp.where(active[:, :, None], duals @ (targets - columns.mT @ found), 0.0)
+    found = to_coef @ targets
+    found = found + to_coef @ (targets - columns.mT @ found)
     return xp.where(aliased, xp.nan, found[:, :, 0]), mixture - found[:, :, 1]
 
 
-def orthonormal(ops: Ops, blocks: Array, duals: Array, usable: Array) -> Array:
+def orthonormal(ops: Ops, blocks: Array, dual: Array, usable: Array) -> Array:
     """The `usable` vectors of each block (…, width, r + SHADOW) made orthonormal; others zero.
 
-    Blocks that are not `duals` are residuals, and lose the vectors that turn out to be aliased.
+    Blocks that are not `dual` are residuals, and lose the vectors that turn out to be aliased.
     """
     xp, width = ops.xp, blocks.shape[-2]
 
     def inverse_squares(vectors: Array, usable: Array) -> Array:
         real, shadow = vectors[..., :-SHADOW], vectors[..., -SHADOW:]
         found = xp.vecdot(real, real)
-        alive = duals[..., None] | (found > xp.vecdot(shadow, shadow))
+        alive = dual[..., None] | (found > xp.vecdot(shadow, shadow))
         return reciprocal(ops, xp.where(usable & alive, found, 0.0))
 
     def step(i: Any, blocks: Array) -> Array:

@@ -16,7 +16,7 @@ from regx._linalg.rows import block_rows
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, as_design, is_count, is_weight, refuse_first
 from regx._model.labels import Labels, Source, plain_labels
-from regx._model.result import Status
+from regx._model.result import Status, blank, flag
 
 
 def fit_arrays(
@@ -107,8 +107,8 @@ def _fit(
         faults[Status.NO_ROWS] = ~xp.any(total > 0)
 
     status = ops.full((), 0, ops.integer)
-    for flag, found in faults.items():
-        status = status + _flag(ops, flag, found)
+    for reason, found in faults.items():
+        status = status + flag(ops, reason, found)
     # Any NaN or infinity in the data reaches these sums.
     size = factor.norms[-1] ** 2
     sound = xp.isfinite(factor.rss + size) & ((size > ops.tiny) | (factor.norms[-1] == 0))
@@ -117,9 +117,7 @@ def _fit(
         finite = xp.all(xp.isfinite(data))
         beyond = finite & ~sound & (status == 0)
         return (
-            status
-            + _flag(ops, Status.NOT_FINITE, ~finite)
-            + _flag(ops, Status.OUT_OF_RANGE, beyond)
+            status + flag(ops, Status.NOT_FINITE, ~finite) + flag(ops, Status.OUT_OF_RANGE, beyond)
         )
 
     status = ops.rarely(~sound, diagnosed, lambda: status)
@@ -129,13 +127,9 @@ def _fit(
     return status, factor, weights, counts, has_constant
 
 
-def _flag(ops: Ops, flag: Status, found: Array) -> Array:
-    return flag.value * ops.xp.astype(found, ops.integer)
-
-
 def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
     """Where nothing can be raised, refused input must give NaN."""
-    nan = ops.xp.where(status == 0, ops.full((), 0.0), ops.xp.nan)
+    nan = blank(ops, status)
     names = ("transform", "residuals", "rss")
     return factor._replace(
         perfect=factor.perfect & (status == 0),

@@ -16,6 +16,9 @@ class Source(Protocol):
     def encode(self, new: Any) -> tuple[Any, Any] | None:
         """A new table's design, with NaN for missing cells, and its labels. None for an array."""
 
+    def observed(self, new: Any) -> Any:
+        """A new table's response, with NaN for missing cells."""
+
     def narrowed(self, terms: Sequence[int]) -> tuple["Source", str]:
         """The source of a fit with only these terms, and how a formula spells them."""
 

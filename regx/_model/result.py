@@ -4,7 +4,7 @@ from enum import IntFlag
 from typing import Any, ClassVar, Self
 
 from regx import _display
-from regx._backend import Array, Record
+from regx._backend import Array, Ops, Record
 
 
 class Status(IntFlag):
@@ -17,6 +17,8 @@ class Status(IntFlag):
     OUT_OF_RANGE = 16
     NO_RESIDUAL = 32
     DIFFERENT_DATA = 64
+    NOT_POSITIVE = 128
+    BAD_PARAMETER = 256
 
 
 REASONS = {
@@ -27,7 +29,19 @@ REASONS = {
     Status.OUT_OF_RANGE: "Sums of squares of the data do not fit the float type: rescale them.",
     Status.NO_RESIDUAL: "The procedure needs a model with residuals, and this one fits every row.",
     Status.DIFFERENT_DATA: "The fits differ in their response, rows or weights.",
+    Status.NOT_POSITIVE: "Box-Cox needs a positive response.",
+    Status.BAD_PARAMETER: "A penalty is negative, or a given number is not finite.",
 }
+
+
+def flag(ops: Ops, reason: Status, found: Array) -> Array:
+    """`reason` where it is `found`, else 0."""
+    return reason.value * ops.xp.astype(found, ops.integer)
+
+
+def blank(ops: Ops, status: Array) -> Array:
+    """NaN where the input was refused, else 0: add it to what must not look like an answer."""
+    return ops.xp.where(status == 0, ops.full((), 0.0), ops.xp.nan)
 
 
 class Result(Record):

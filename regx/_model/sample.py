@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Arrays
-from regx._linalg import reweight
+from regx._linalg import reweight, tableau
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root, coordinates, distinct_rows, normalised
@@ -26,6 +26,10 @@ class Frame:
         self.coordinates = coordinates(ops, factor, self.unit, intercept=intercept)
         self.mean = int(intercept) * ((factor.centre - self.origin) + factor.excess / factor.total)
         self.pairs: Array | None = None
+
+    def rows(self) -> Array:
+        """The design, measured from the origin."""
+        return self.factor.data[:, :-1] - self.origin[:-1]
 
 
 def origin_of(ops: Ops, factor: Factor, intercept: bool) -> Array:
@@ -77,6 +81,34 @@ class Sample:
 
     def root(self) -> Root:
         """The small root. Under the fit's own counts, its entries are along Q and then e."""
+        return self._root
+
+    def span(self) -> Array:
+        """(B or 1, n, m): a basis of the design that is orthonormal under each member's weights."""
+        ops, xp, basis = self.ops, self.ops.xp, self.frame.factor.basis[:, :-1]
+        if self.counts is None:
+            return basis[None, ...]
+
+        def carefully(members: Array) -> Arrays:
+            weights, y = (self.members(array, members) for array in (self.weights, self.y))
+            rows = Sample(self.frame, self.members(self.counts, members), y).rows()
+            vectors = tableau.with_shadows(ops, rows)[:, :-1, :]
+            usable = rows.norms[:, :-1] > 0
+            found = tableau.orthonormal(ops, vectors, rows.n < 0, usable)
+            found = xp.concat(
+                [xp.sqrt(rows.leverage)[:, None, :]] * self.frame.intercept + [found], axis=1
+            )
+            return (found.mT * xp.sqrt(tableau.reciprocal(ops, weights))[:, :, None],)
+
+        if self.is_wide:
+            return carefully(ops.arange(self.size))[0]
+        lower, *_, trusted = self.mixing()
+        eye = xp.broadcast_to(ops.eye(basis.shape[1]), lower.shape)
+        inverse = ops.solve(xp.where(trusted[:, None, None], lower, eye).mT, eye)
+        return ops.redo(~trusted, carefully, (basis @ inverse,), size=self.size)[0]
+
+    @cached_property
+    def _root(self) -> Root:
         if self.counts is not None and self.is_wide:
             return self.rows()
         ops, xp, frame = self.ops, self.ops.xp, self.frame
@@ -164,7 +196,7 @@ class Sample:
         ops, xp, frame = self.ops, self.ops.xp, self.frame
         size, first = max(weights.shape[0], y.shape[0]), int(frame.intercept)
         weights, y = (xp.broadcast_to(a, (size, a.shape[1])) for a in (weights, y))
-        design = (frame.factor.data - frame.origin)[:, first:-1].T
+        design = frame.rows()[:, first:].T
         vectors = xp.concat([xp.broadcast_to(design, (size, *design.shape)), y[:, None, :]], axis=1)
         share = first * weights / xp.sum(weights, axis=1, keepdims=True)
         mean = ops.full(vectors.shape[:2], 0.0)
@@ -195,3 +227,11 @@ class Sample:
         origin = self.frame.origin[self.frame.intercept :]
         level = (abs(mean) + abs(origin)) * self.ops.xp.sqrt(self._total)
         return normalised(self.ops, vectors, self._unit, mean, level, leverage, self.n, distinct)
+
+
+def own_root(
+    ops: Ops, factor: Factor, counts: Array | None, *, intercept: bool, by_rows: bool = False
+) -> Root:
+    """The fit's own data, as a batch of one."""
+    sample = Sample(Frame(ops, factor, counts, intercept))
+    return sample.rows() if by_rows else sample.root()

@@ -72,9 +72,6 @@ def summarise(
     mss = xp.where((p == constant) | (rss > tss), 0 * tss, tss - rss)
     variance = ratio(ops, rss, n - p)
 
-    log_weights: Array = 0.0
-    if weights is not None:
-        log_weights = xp.sum(copies * xp.log(xp.where(weights > 0, weights, 1.0)))
     deviance = xp.where(perfect, -xp.inf, n * xp.log(xp.where(perfect, 1.0, rss / n)))
     return Summary(
         n=rows,
@@ -87,11 +84,22 @@ def summarise(
         r2=ratio(ops, mss, tss),
         r2_adj=1 - ratio(ops, rss * (n - constant), tss * (n - p)),
         f_statistic=ratio(ops, mss * (n - p), xp.where(perfect, 0.0, rss) * (p - constant)),
-        loglik=(log_weights - deviance - n * (math.log(2 * math.pi) + 1)) / 2,
+        loglik=(
+            log_weights(ops, factor, weights, counts) - deviance - n * (math.log(2 * math.pi) + 1)
+        )
+        / 2,
         aic=deviance + 2 * p,
         bic=deviance + p * xp.log(n),
         sdec=root(ops, rss / n),
     )
+
+
+def log_weights(ops: Ops, factor: Factor, weights: Array | None, counts: Array | None) -> Array:
+    """Their sum over the rows, which the log-likelihood needs."""
+    if weights is None:
+        return 0.0
+    xp = ops.xp
+    return xp.sum(copies_of(ops, factor, counts) * xp.log(xp.where(weights > 0, weights, 1.0)))
 
 
 def root(ops: Ops, value: Array) -> Array:

@@ -29,6 +29,11 @@ class Plan(NamedTuple):
     bands: tuple[tuple[int, int], ...] = ()
 
     @property
+    def most_predictions(self) -> int:
+        folds = self.scheme.folds(self.units) if isinstance(self.scheme, Partition) else 1
+        return self.total // folds * self.rows
+
+    @property
     def padded_rows(self) -> int:
         return sum(folds * length for folds, length in self.bands)
 

@@ -12,7 +12,7 @@ from regx._linalg.limits import LIMITS
 from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._model.procedure import Procedure, base_of, chain
-from regx._model.result import Result, Status
+from regx._model.result import Result, Status, blank, flag
 from regx._model.statistics import Summary, ratio
 from regx._selection.criteria import CRITERIA, Models, every_criterion
 
@@ -116,11 +116,11 @@ def _compare(
         a, b = (
             xp.all((1.0 if u is None else u) + 0 * y == (1.0 if v is None else v)) for u, v in pairs
         )
-        status = status | other | xp.astype(~(a & b), status.dtype) * Status.DIFFERENT_DATA.value
-    blank = xp.where(status == 0, ops.full((), 0.0), xp.nan)
+        status = status | other | flag(ops, Status.DIFFERENT_DATA, ~(a & b))
+    nan = blank(ops, status)
 
     factors, summaries, press, constant = zip(*parts, strict=True)
-    rss = xp.stack([xp.where(f.perfect, 0.0, f.rss) for f in factors]) + blank
+    rss = xp.stack([xp.where(f.perfect, 0.0, f.rss) for f in factors]) + nan
     rank, tss = xp.stack([s.rank for s in summaries]), xp.stack([s.tss for s in summaries])
     n, p = ops.real(summaries[0].n), ops.real(rank)
     rescaled = [~xp.all(f.data[:, -1] == factors[0].data[:, -1]) for f in factors]
@@ -128,10 +128,8 @@ def _compare(
     variance = xp.take(ratio(ops, rss, n - p), ops.first(p == xp.max(p))[None])
     variance = xp.where(transformed | (variance == 0), xp.nan, variance)
     df_total, tss = n - ops.real(xp.stack(constant)), xp.where(tss > 0, tss, xp.nan)
-    values = every_criterion(
-        xp, Models(rss, p, xp.stack(press) + blank, n, tss, df_total, variance)
-    )
-    jacobian = xp.stack([sum(terms, blank) for terms in jacobians])
+    values = every_criterion(xp, Models(rss, p, xp.stack(press) + nan, n, tss, df_total, variance))
+    jacobian = xp.stack([sum(terms, nan) for terms in jacobians])
     values |= {name: values[name] - 2 * jacobian for name in ("aic", "aicc", "bic")}
 
     nested = xp.stack(

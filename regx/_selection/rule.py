@@ -27,6 +27,7 @@ class Rule:
     enter: float = 0.05
     leave: float = 0.10
     time_limit: float = 60.0
+    stops: bool = True  # when no move improves the criterion
 
     @property
     def terms(self) -> int:
@@ -76,6 +77,12 @@ class Rule:
             padded = [(self.columns[term] + (-1,) * width)[:width] for term in terms]
             found.append((np.array(terms), np.array(padded)))
         return found
+
+    def sizes(self, rows: int) -> int:
+        """How many sizes of model, from 0, a search of so many rows can pass through."""
+        if self.method == "backward":
+            return self.terms + 1
+        return min(self.most, len(self.keep) + rows) + 1
 
     def may_add(self, masks: Any, term: int) -> Any:
         """Which of some subsets, on the host, have room for `term` and have all that it needs."""

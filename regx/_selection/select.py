@@ -8,13 +8,13 @@ from typing import Any
 from regx._backend import Array, Ops
 from regx._backend.options import choose, listing, nearest, share, whole, within_memory
 from regx._display import progress_bar
-from regx._linalg.factor import Factor
 from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._model.labels import Labels, Term
-from regx._model.procedure import Line, Procedure, starting_fit
-from regx._model.result import Status
-from regx._model.sample import Frame, Sample
+from regx._model.lines import Line
+from regx._model.procedure import Procedure, starting_fit
+from regx._model.result import Status, blank, flag
+from regx._model.sample import own_root
 from regx._selection import exhaustive
 from regx._selection.criteria import CRITERIA
 from regx._selection.exhaustive.nodes import Ranking
@@ -61,9 +61,9 @@ def select(
     _check_size(fit, rule)
 
     ops, parts = fit.ops, (fit.factor, fit.counts)
-    root = scored = ops.run(_root, *parts, intercept=rule.intercept, by_rows=False)
+    root = scored = ops.run(own_root, *parts, intercept=rule.intercept)
     if criterion == "press":
-        scored = ops.run(_root, *parts, intercept=rule.intercept, by_rows=True)
+        scored = ops.run(own_root, *parts, intercept=rule.intercept, by_rows=True)
     seconds = None if math.isinf(rule.time_limit) else math.ceil(rule.time_limit)
     shown = progress if method == "exhaustive" else False
     with progress_bar("Searching, to the time limit", seconds, ops, shown) as tick:
@@ -170,13 +170,6 @@ def _why_refused(fit: Fit, rule: Rule) -> str:
     )
 
 
-def _root(
-    ops: Ops, factor: Factor, counts: Array | None, *, intercept: bool, by_rows: bool
-) -> Root:
-    sample = Sample(Frame(ops, factor, counts, intercept))
-    return sample.rows() if by_rows else sample.root()
-
-
 def _finish(
     ops: Ops,
     status: Array,
@@ -189,18 +182,18 @@ def _finish(
 ) -> dict[str, Any]:
     xp = ops.xp
     refused = (found.stop[0] == Stop.REFUSED.value) & (status == 0)
-    status = status | xp.astype(refused, status.dtype) * Status.NO_RESIDUAL.value
-    blank = xp.where(status == 0, ops.full((), 0.0), xp.nan)
+    status = status | flag(ops, Status.NO_RESIDUAL, refused)
+    nan = blank(ops, status)
     selected, line = outcome(ops, root, found, rule=rule)
     values = {
         "status": status,
         "selected": selected[0, :] & (status == 0),
-        "line": Line(line.coef[0, :] + blank, line.null[0, :] + blank),
-        "search": found._replace(rss=found.rss + blank),
+        "line": Line(line.coef[0, :] + nan, line.null[0, :] + nan),
+        "search": found._replace(rss=found.rss + nan),
         **dict.fromkeys(("subsets", "subset_values", "rss_by_size")),
     }
     if ranking is not None and by_rss is not None:
-        unit = root.scale[0, -1] ** 2 + blank
+        unit = root.scale[0, -1] ** 2 + nan
         least = by_rss.values[0, :, 0] if rule.criterion == "press" else found.rss[0, :-1]
         for name, array in (("subset_values", ranking.values[0, ...]), ("rss_by_size", least)):
             values[name] = xp.where(xp.isfinite(array), array * unit, xp.nan)

@@ -11,11 +11,13 @@ from regx._display import Description, Table
 from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._model.fitting import with_terms
-from regx._model.procedure import Line, Procedure, Step, coefficients, working_fit
+from regx._model.lines import Line, coefficients
+from regx._model.procedure import Estimators, Procedure, working_fit
+from regx._model.refit import Step
 from regx._selection.criteria import CRITERIA
 from regx._selection.path import Path, path_of
 from regx._selection.rule import Rule, Search
-from regx._selection.steps import Keep, Select
+from regx._selection.steps import Keep, Select, estimators
 from regx._selection.stop import REASONS, Stop
 
 
@@ -23,6 +25,7 @@ class Selection(Procedure):
     """Chosen terms, and how they were chosen. Make one with `regx.select`."""
 
     ORDER: ClassVar = 2
+    COMPLEXITY: ClassVar = "size"
     FIELDS: ClassVar = (
         *("method", "criterion", "terms", "selected", "names", "coef", "score", "n_steps"),
         *("proven", "rss_by_size", "subsets", "subset_values"),
@@ -113,8 +116,18 @@ class Selection(Procedure):
         rule = replace(self.rule, n_best=1)
         return (Keep(rule), self.selected) if self.is_frozen else (Select(rule), None)
 
-    def _line(self) -> Line:
-        return self.line
+    def _final(self) -> tuple[Line | None, Array | None]:
+        return self.line, None
+
+    def _along_path(self) -> Estimators | Step:
+        if self.is_frozen:
+            return self.ops.run(estimators, self.root, self.search, rule=self.rule)
+        method = "forward" if self.method == "stepwise" else self.method
+        criterion = self.criterion if self.criterion in CRITERIA else None
+        most = self.rule.terms if method == "backward" else self.rule.most
+        return Select(
+            replace(self.rule, method=method, criterion=criterion, most=most, n_best=1, stops=False)
+        )
 
     def _columns(self) -> Array:
         return self.rule.columns_of(self.ops, self.selected)

@@ -111,7 +111,7 @@ class _Judge:
             loss, allowed = self._tested(chosen, allowed, forced, rss, rank, new_rss, new_rank)
         else:
             loss = scales.loss(xp, rule, new_rss, new_rank, effects.press)
-            if rule.criterion is not None:
+            if rule.criterion is not None and rule.stops:
                 staying = xp.minimum(scales.loss(xp, rule, rss, rank, press), self.huge)
                 # Where no move has a defined loss, a forced one is chosen by RSS.
                 helps = loss < staying - 4 * ops.eps * (scales.n + abs(staying))

@@ -1,12 +1,15 @@
 """Selection as a step that can be repeated on a batch of training sets."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Tick
+from regx._linalg import tableau
 from regx._linalg.root import Root
 from regx._linalg.subsets import Model, fit_columns, some
-from regx._model.procedure import Line, Refit, line_of
+from regx._model.lines import Line, line_of
+from regx._model.procedure import Estimators
+from regx._model.refit import Refit
 from regx._selection import exhaustive
 from regx._selection.exhaustive.nodes import Ranking
 from regx._selection.rule import Rule, Search
@@ -32,7 +35,7 @@ class Select(NamedTuple):
                 "unproven": found.stop == Stop.TIME_LIMIT.value,
             },
             line=line,
-            by_size=_by_size(ops, root, found, rule),
+            by_size=lambda: _by_size(ops, root, found, rule),
         )
 
     def cells(self, rows: int, columns: int) -> int:
@@ -84,14 +87,34 @@ def outcome(ops: Ops, root: Root, found: Search, *, rule: Rule) -> tuple[Array, 
 
 
 def _by_size(ops: Ops, root: Root, found: Search, rule: Rule) -> Line:
-    """The last model that each member had of each size. Infinite for a size that it never had."""
-    xp, models = ops.xp, found.rss.shape[1] - (rule.method == "exhaustive")
-    sizes = min(rule.most, len(rule.keep) + root.vectors.shape[2]) + 1
-    if rule.method == "backward":
-        sizes = rule.terms + 1
-    size = xp.where(xp.isnan(found.rss), -1.0, xp.sum(ops.real(found.chosen), axis=2))[:, :models]
-    match = xp.flip(size, axis=1)[:, None, :] == ops.real(ops.arange(sizes))[:, None]
-    place = (models - 1 - ops.first(match))[:, :, None]
+    """Its coefficients are infinite for a size that a member never had."""
+    xp, (place, reached) = ops.xp, last_of_each_size(ops, root, found, rule)
+    place = place[:, :, None]
     coef, null = (xp.take_along_axis(array, place, axis=1) for array in (found.coef, found.null))
     line = line_of(ops, root, Model(None, None, coef, null), rule.intercept)
-    return line._replace(coef=xp.where(xp.any(match, axis=2, keepdims=True), line.coef, xp.inf))
+    return line._replace(coef=xp.where(reached[:, :, None], line.coef, xp.inf))
+
+
+def last_of_each_size(ops: Ops, root: Root, found: Search, rule: Rule) -> tuple[Array, Array]:
+    """(B, sizes): the place of the last model that had each size, and whether any had."""
+    xp, models = ops.xp, found.rss.shape[1] - (rule.method == "exhaustive")
+    size = xp.where(xp.isnan(found.rss), -1.0, xp.sum(ops.real(found.chosen), axis=2))[:, :models]
+    sizes = ops.real(ops.arange(rule.sizes(root.vectors.shape[2])))
+    match = xp.flip(size, axis=1)[:, None, :] == sizes[:, None]
+    return models - 1 - ops.first(match), xp.any(match, axis=2)
+
+
+def estimators(ops: Ops, root: Root, found: Search, *, rule: Rule) -> Estimators:
+    """Those of the last model of each size, for a batch of one."""
+    xp, (place, reached) = ops.xp, last_of_each_size(ops, root, found, rule)
+    wanted = rule.columns_of(ops, xp.take(found.chosen[0, ...], place[0, :], axis=0))
+
+    def step(size: Any, state: tuple[Any, Array]) -> tuple[Any, Array]:
+        table = tableau.settle(ops, root, state[0], (wanted[size, :] & reached[0, size])[None, :])
+        return table, ops.store(state[1], size, tableau.duals(ops, table)[0, ...])
+
+    start = tableau.empty(ops, root), ops.full((*wanted.shape, root.vectors.shape[2]), 0.0)
+    maps = ops.repeat(wanted.shape[0], step, start)[1]
+    return Estimators(
+        ops.real(ops.arange(wanted.shape[0])), xp.where(reached[0, :, None, None], maps, xp.nan)
+    )

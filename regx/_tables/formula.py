@@ -120,8 +120,11 @@ def _encode(
     levels = formulas.levels_of(recipe, used)
     notes = _notes(table, used, label_columns, levels, dropped)
     rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
-    ends = cells.iloc[[0, -1]], X[[0, -1]]
-    source = TableSource(table, complete, recipe, intercept, needed, factors, levels, ends)
+    ends, y_needed = cells.iloc[[0, -1]], formulas.variables(response, table.columns)[0]
+    left = TableSource(table, complete, y_recipe, False, y_needed, set(), {}, (ends, y[[0, -1]]))
+    source = TableSource(
+        table, complete, recipe, intercept, needed, factors, levels, (ends, X[[0, -1]]), left
+    )
     for name, value in extras.items():
         if isinstance(value, str):
             extras[name] = as_numbers(value, cells[value]).to_numpy()

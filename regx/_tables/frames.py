@@ -15,7 +15,7 @@ from regx._tables.origin import KEY, name_of
 
 
 def is_table(value: Any) -> bool:
-    return isinstance(value, Mapping | str | os.PathLike) or hasattr(value, "columns")
+    return isinstance(value, Mapping | str | os.PathLike | File) or hasattr(value, "columns")
 
 
 def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:

@@ -28,6 +28,7 @@ class TableSource:
     factors: set[str]
     levels: dict[str, list[Any]]
     ends: tuple[pd.DataFrame, Any]  # the fit's first and last rows: their cells, and their design
+    response: "TableSource | None" = None  # the same, for the left side of the formula
 
     def encode(self, new: Any) -> tuple[Any, Any] | None:
         if isinstance(new, pd.Series):  # One row, or the only column
@@ -66,6 +67,12 @@ class TableSource:
                 design[complete], self.recipe.column_names[self.intercept :], cells.index
             )
         return design, table.index
+
+    def observed(self, new: Any) -> Any:
+        assert self.response is not None
+        if not is_table(new) or not (encoded := self.response.encode(new)):
+            raise TypeError("give a table that holds the response, or both X_new and y_new")
+        return encoded[0][:, 0]
 
     def narrowed(self, terms: Sequence[int]) -> tuple["TableSource", str]:
         recipe, kept, columns = formulas.narrowed(self.recipe, terms)

@@ -10,7 +10,12 @@ from regx._backend.options import within_memory
 from regx._display import progress_bar
 from regx._linalg.factor import Factor
 from regx._linalg.reweight import Correction
-from regx._model.fit import Fit, require_fit
+from regx._model.fit import Fit
+from regx._model.lines import coefficients, linear
+from regx._model.procedure import Procedure, base_of
+from regx._model.refit import repeat
+from regx._model.result import blank
+from regx._model.sample import Sample
 from regx._resampling.engine import Engine, Method, choose_method
 from regx._resampling.plan import (
     Draws,
@@ -22,16 +27,21 @@ from regx._resampling.plan import (
     plan_for,
     status_of,
 )
+from regx._resampling.replay import Replay, replay_of
 
 
 class Batch:
     """Some resamples' fits, one row each, on the fit's device."""
 
-    def __init__(self, coef: Array, rss: Array, draw_counts: Callable[[], Array]) -> None:
+    def __init__(
+        self, draw_counts: Callable[[], Array], coef: Array, rss: Array, **choices: Array
+    ) -> None:
         #: (resamples, coefficients); NaN where a column is aliased on the training rows.
         self.coef = coef
         #: (resamples,) on the training rows.
         self.rss = rss
+        #: A procedure's choices, or None: (resamples, terms), (resamples,) and (resamples,).
+        self.selected, self.lam, self.penalty = map(choices.get, ("selected", "lam", "penalty"))
         self._draw_counts = draw_counts
 
     @cached_property
@@ -41,7 +51,7 @@ class Batch:
 
 
 def resample(
-    model: Fit,
+    model: Fit | Procedure,
     scheme: Any,
     statistic: Callable[[Batch], Array] | None = None,
     *,
@@ -54,26 +64,36 @@ def resample(
 
     With `statistic`, give `statistic(batch)` instead. It gets the `coef`, `rss` and `counts` of
     many resamples at once, and returns an array with one row for each. The other arguments, and
-    the resamples, are those of `validate`.
+    the resamples, are those of `validate`. A procedure is repeated in each resample, and the
+    batch has its `selected`, `lam` and `penalty` too.
 
     >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
     >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
     array([0.95, 0.88, 1.01])
     """
-    ops = require_fit(model).ops
+    fit = base_of(model)
+    ops = fit.ops
     if statistic is not None and not callable(statistic):
         raise TypeError(f"statistic is {statistic!r}; it must be a function of a batch")
-    plan, draws = plan_for(model, scheme, seed, groups)
-    needed = 16 * plan.total * (len(model.names) + 4)
-    within_memory(f"{plan.total:,} resamples", needed, ops.memory())
-    method = choose_method(model, plan, batch)
-    with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
-        coef, rss = ops.run(_refit, model.factor, draws, plan=plan, method=method, tick=tick)
+    plan, draws = plan_for(fit, scheme, seed, groups)
+    within_memory(f"{plan.total:,} resamples", 16 * plan.total * (len(fit.names) + 4), ops.memory())
+    if isinstance(model, Fit):
+        method = choose_method(model, plan, batch)
+        size = max(method.batch // method.stride, 1)
+        with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
+            coef, rss = ops.run(_refit, model.factor, draws, plan=plan, method=method, tick=tick)
+        found = {"coef": coef, "rss": rss}
+    else:
+        replay, given = replay_of(model, plan.total, batch)
+        size, arrays = replay.batch, (model.status, fit.factor, fit.counts, draws, given)
+        with progress_bar("Resampling", plan.total, ops, progress) as tick:
+            found = ops.run(_repeat, *arrays, plan=plan, replay=replay, tick=tick)
     if statistic is None:
-        return coef
+        return found["coef"]
 
-    def apply(_: Array | None, members: Array, coef: Array, rss: Array) -> tuple[Arrays, Arrays]:
-        value = statistic(Batch(coef, rss, lambda: ops.run(counts_for, draws, members, plan=plan)))
+    def apply(_: Array | None, members: Array, *values: Array) -> tuple[Arrays, Arrays]:
+        fields = dict(zip(found, values, strict=True))
+        value = statistic(Batch(lambda: ops.run(counts_for, draws, members, plan=plan), **fields))
         if tuple(getattr(value, "shape", ()))[:1] != members.shape:
             got = f"shape {tuple(value.shape)}" if hasattr(value, "shape") else type(value).__name__
             raise ValueError(
@@ -82,9 +102,8 @@ def resample(
             )
         return (value,), ()
 
-    size = max(method.batch // method.stride, 1)
     with ops.scope():
-        parts = ops.arange(plan.total), coef, rss
+        parts = ops.arange(plan.total), *found.values()
         if ops.is_traced():
             return ops.blocks(apply, None, *parts, size=size)[0][0]
         # In order and on this thread, and never from a cache: the function is the user's own.
@@ -126,5 +145,36 @@ def _refit(
 
     members, size = ops.arange(plan.total // method.stride), max(method.batch // method.stride, 1)
     (coef, rss), _ = ops.blocks(kernel, None, members, size=size, tick=tick)
-    refused = xp.where(status_of(ops, draws) == 0, ops.full((), 0.0), xp.nan)
+    refused = blank(ops, status_of(ops, draws))
     return xp.reshape(coef, (plan.total, -1)) + refused, xp.reshape(rss, (-1,)) + refused
+
+
+def _repeat(
+    ops: Ops,
+    status: Array,
+    factor: Factor,
+    counts: Array | None,
+    draws: Draws,
+    given: tuple[Any, ...],
+    *,
+    plan: Plan,
+    replay: Replay,
+    tick: Tick | None,
+) -> dict[str, Array]:
+    xp, frame, names = ops.xp, replay.frame(ops, factor, counts), list[str]()
+    rows, refused = frame.rows(), (status | status_of(ops, draws)) != 0
+
+    def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
+        refit = repeat(Sample(frame, draw(ops, plan, draws, members)[0]), replay.steps, given)
+        line, nan = refit.fitted_line(), blank(ops, ops.real(refit.failed | refused))
+        residuals = refit.sample.y - linear(ops, rows, line)
+        found = {
+            "coef": coefficients(ops, factor, line, intercept=replay.intercept) + nan[:, None],
+            "rss": xp.vecdot(refit.sample.weights * residuals, residuals) + nan,
+            **refit.choices,
+        }
+        names[:] = found
+        return tuple(found.values()), ()
+
+    joined, _ = ops.blocks(kernel, None, ops.arange(plan.total), size=replay.batch, tick=tick)
+    return dict(zip(names, joined, strict=True))

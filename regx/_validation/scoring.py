@@ -109,7 +109,7 @@ def _each_fold(
             xp.concat([xp.reshape(a, shape) for a in part], axis=1) for part in parts[3:]
         )
         mask, residuals = (ops.unpermute(array, order, plan.rows) for array in found)
-        return by_fold, tuple(_add_up(ops, live, a) for a in (mask, residuals, residuals**2))
+        return by_fold, tuple(add_up(ops, live, a) for a in (mask, residuals, residuals**2))
 
     rounds = ops.arange(plan.total // folds)
     by_fold, by_row = ops.blocks(
@@ -155,7 +155,7 @@ def _each_count(
         )
         mask = ops.real(scored)
         residuals, squares = ops.fused(_masked, residuals, mask)
-        by_row = tuple(_add_up(ops, live, array) for array in (mask, residuals, squares))
+        by_row = tuple(add_up(ops, live, array) for array in (mask, residuals, squares))
         return (squares @ weights, mask @ copies, unscored, optimism), by_row
 
     size = engine.method.batch
@@ -168,5 +168,5 @@ def _masked(residuals: Array, mask: Array) -> tuple[Array, Array]:
     return residuals, residuals * residuals
 
 
-def _add_up(ops: Ops, live: Array | None, rows: Array) -> Array:
+def add_up(ops: Ops, live: Array | None, rows: Array) -> Array:
     return (ops.full(rows.shape[0], 1.0) if live is None else live) @ rows

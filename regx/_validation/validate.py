@@ -1,106 +1,29 @@
-"""`validate`, and its result."""
+"""`validate`: the errors on held-out rows, of a fit or of a whole procedure."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-
-from regx._backend import Array, Ops, ops_of
+from regx._backend import Array, Ops
 from regx._backend.ops import Tick
 from regx._backend.options import within_memory
-from regx._backend.record import static
-from regx._display import Description, Table, progress_bar, to_frame
+from regx._display import progress_bar
 from regx._linalg.factor import Factor
-from regx._model.fit import Fit, require_fit
-from regx._model.labels import Labels
-from regx._model.result import Result
-from regx._model.statistics import Summary, copies_of, ratio, root
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure, base_of, chain, fitted_values, steps_of
+from regx._model.refit import Step
+from regx._model.result import blank
+from regx._model.statistics import Summary, copies_of, ratio
 from regx._resampling.engine import Method, choose_method
 from regx._resampling.plan import Draws, Plan, plan_for, status_of
-from regx._resampling.schemes import Bootstrap
-from regx._validation.scoring import Tally, tally
-
-
-class Validation(Result):
-    """Errors on held-out rows. Squared errors carry their row's weight."""
-
-    FIELDS: ClassVar = (
-        *("scheme", "seed", "mse", "q2", "sdep", "mse_resample_mean", "n_scored", "n_unscored"),
-        *("mse_632", "mse_632plus", "mse_optimism_corrected"),
-        *("mse_by_resample", "mse_by_row", "predicted_by_row"),
-    )
-
-    mse: Array  #: pooled over every scored prediction
-    q2: Array  #: 1 − mse/(TSS/n)
-    sdep: Array  #: √mse
-    mse_by_resample: Array
-    mse_resample_mean: Array  #: the textbook CV(k)
-    mse_by_row: Array
-    predicted_by_row: Array  #: each row's mean prediction while held out
-    n_scored: Array
-    n_unscored: Array  #: held-out rows outside the span of their training rows
-    seed_words: Array
-    mse_632: Array | None  #: These three are None but for a bootstrap.
-    mse_632plus: Array | None
-    mse_optimism_corrected: Array | None
-    scheme: str = static()
-    labels: Labels = static()
-
-    @property
-    def ops(self) -> Ops:
-        return ops_of(self.mse)
-
-    @property
-    def seed(self) -> int:
-        """The integer seed that gives these resamples."""
-        high, low = (int(word) % 2**32 for word in self.ops.to_host(self.seed_words))
-        return high << 32 | low
-
-    def to_frame(self) -> Any:
-        """Each row's mean squared error and mean prediction while held out."""
-        host = self._single()
-        columns = {name: getattr(host, name) for name in ("mse_by_row", "predicted_by_row")}
-        return to_frame(Table("row", self.labels.of_rows(len(host.mse_by_row)), columns))
-
-    def _notes(self) -> list[str]:
-        notes = list(self.labels.rows.notes) if self.labels.rows else []
-        if self.n_unscored:
-            notes.append(
-                f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
-                "outside the span of their training rows, as with a level never seen. Leaving out "
-                "hard rows flatters a model."
-            )
-        if not self.n_scored:
-            return [*notes, "No held-out row could be scored, so the errors are undefined."]
-        if np.isnan(self.q2):
-            notes.append("The response is constant, so Q² is undefined.")
-        if empty := np.isnan(self.mse_by_resample).sum():
-            notes.append(f"mse_by_resample is NaN for the {empty:,} with nothing to score.")
-        if (never := np.isnan(self.mse_by_row)).any():
-            notes.append(f"Never scored, so NaN in mse_by_row: {self.labels.name_rows(never)}.")
-        return notes
-
-    def _describe(self) -> Description:
-        estimates = {"held out": self.mse, "mean of resamples": self.mse_resample_mean}
-        if self.mse_632 is not None:
-            estimates |= {".632": self.mse_632, ".632+": self.mse_632plus}
-            estimates["optimism corrected"] = self.mse_optimism_corrected
-        errors = np.array(list(estimates.values()))
-        with np.errstate(all="ignore"):
-            columns = {"MSE": errors, "root": np.sqrt(errors)}
-            unscored = self.n_unscored / (self.n_scored + self.n_unscored)
-        figures = {
-            "Q²": self.q2,
-            "SDEP": self.sdep,
-            "scored": int(self.n_scored),
-            "unscored": f"{int(self.n_unscored):,} ({100 * unscored:.3g}%)",
-        }
-        model = f" of {self.labels.formula}" if self.labels.formula else ""
-        title = f"Validation{model}: {self.scheme}, seed {self.seed}"
-        return Description(title, Table("estimate", list(estimates), columns), figures, self.notes)
+from regx._resampling.replay import Replay, replay_of
+from regx._validation.choices import Choices
+from regx._validation.estimates import estimates
+from regx._validation.repeated import Repeated, tally_repeated
+from regx._validation.scoring import tally
+from regx._validation.validation import Validation
 
 
 def validate(
-    model: Fit,
+    model: Fit | Procedure,
     scheme: Any,
     *,
     seed: Any = 0,
@@ -109,6 +32,9 @@ def validate(
     progress: bool | None = None,
 ) -> Validation:
     """Refit on each resample of `scheme`, and measure the errors on the rows that it holds out.
+
+    For a result of `boxcox`, `select` or `ridge`, every step is repeated in each resample, and
+    errors are on the response's own scale.
 
     `scheme` is `LeaveOneOut`, `KFold`, `EvaluationSet`, `Bootstrap`, `Splits` or a scikit-learn
     splitter, to which `groups` is passed. `seed` is an integer or a jax key. `batch` is the number
@@ -119,19 +45,43 @@ def validate(
     >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
     0.96
     """
-    ops = require_fit(model).ops
-    plan, draws = plan_for(model, scheme, seed, groups)
-    within_memory(f"{plan.total:,} resamples", 96 * plan.total, ops.memory())
-    method = choose_method(model, plan, batch)
-    with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
-        parts = model.status, model.factor, model.counts, model.summary, draws
-        values = ops.run(_validate, *parts, plan=plan, method=method, tick=tick)
+    fit = base_of(model)
+    ops, (plan, draws) = fit.ops, plan_for(fit, scheme, seed, groups)
+    each = 96 + isinstance(model, Procedure) * (96 + 2 * len(fit.names))
+    within_memory(f"{plan.total:,} resamples", each * plan.total, ops.memory())
     grouped = f" on {plan.units:,} groups" if draws.unit is not None else ""
-    name = " ".join(repr(scheme).split())
-    return Validation(**values, seed_words=draws.seed, scheme=name + grouped, labels=model.labels)
+    name = " ".join(repr(scheme).split()) + grouped
+    shared = {"seed_words": draws.seed, "scheme": name, "labels": fit.labels}
+    parts = model.status, fit.factor, fit.counts, fit.summary, draws
+    if isinstance(model, Fit):
+        method = choose_method(fit, plan, batch)
+        with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
+            values = ops.run(_of_fit, *parts, plan=plan, method=method, tick=tick)
+        return Validation(**values, frozen=None, choices=None, procedure=None, **shared)
+
+    replay, _ = replay_of(model, plan.total, batch)
+    variants = [model] + [model.frozen] * any(not step.is_frozen for step in chain(model))
+    steps, given = zip(*map(steps_of, variants), strict=True)
+    with progress_bar("Resampling", plan.total, ops, progress) as tick:
+        static = {"plan": plan, "replay": replay, "steps": steps, "tick": tick}
+        figures, chosen = ops.run(_of_procedure, *parts, fitted_values(model), given, **static)
+    frozen = None
+    if len(variants) > 1:
+        frozen = Validation(
+            **figures[1], frozen=None, choices=None, procedure=variants[1]._steps_taken(), **shared
+        )
+    choices = Choices(**chosen, terms=tuple(term.name for term in fit.labels.terms))
+    return Validation(
+        **figures[0], frozen=frozen, choices=choices, procedure=model._steps_taken(), **shared
+    )
 
 
-def _validate(
+def _copies(ops: Ops, factor: Factor, counts: Array | None) -> Array:
+    copies = copies_of(ops, factor, counts)
+    return ops.full(factor.data.shape[0], 1.0) if copies is None else copies
+
+
+def _of_fit(
     ops: Ops,
     status: Array,
     factor: Factor,
@@ -143,69 +93,50 @@ def _validate(
     method: Method,
     tick: Tick | None,
 ) -> dict[str, Any]:
-    xp = ops.xp
-    copies = copies_of(ops, factor, counts)
-    copies = ops.full(plan.rows, 1.0) if copies is None else copies
+    copies, status = _copies(ops, factor, counts), status | status_of(ops, draws)
     sums = tally(ops, factor, copies, draws, plan, method, tick)
-
-    n, used = ops.real(summary.n), ops.real(copies > 0)
-    weights = used if factor.weights is None else factor.weights / xp.where(copies > 0, copies, 1.0)
-    mse = ratio(ops, xp.sum(sums.error), xp.sum(sums.scored))
-    by_resample = ratio(ops, sums.error, sums.scored)
-    by_row = ratio(ops, weights * sums.squares, sums.times * used)
-    values = {
-        "mse": mse,
-        "q2": 1 - ratio(ops, mse, summary.tss / n),
-        "sdep": root(ops, mse),
-        "mse_by_resample": by_resample,
-        "mse_resample_mean": _mean(ops, by_resample, ops.real(sums.scored > 0)),
-        "mse_by_row": by_row,
-        "predicted_by_row": factor.data[:, -1] - ratio(ops, sums.residuals, sums.times * used),
-    }
-    if isinstance(plan.scheme, Bootstrap):
-        out_of_bag = _mean(ops, by_row, copies * ops.real(sums.times > 0))
-        values |= _bootstrap_estimates(ops, factor, copies, n, out_of_bag, sums)
-
-    status = status | status_of(ops, draws)
-    values = {name: xp.where(status == 0, value, xp.nan) for name, value in values.items()}
-    # 32-bit integers, which jax has by default, can be too few.
-    whole = ops.whole
-    if plan.total // method.stride * plan.rows > xp.iinfo(whole).max:
-        whole = ops.dtype
-    for name, number in (("n_scored", sums.scored), ("n_unscored", sums.unscored)):
-        values[name] = xp.sum(xp.astype(xp.where(status == 0, number, 0.0), whole), dtype=whole)
-    return (
-        dict.fromkeys(("mse_632", "mse_632plus", "mse_optimism_corrected"))
-        | values
-        | {"status": status}
-    )
+    return estimates(ops, status, factor, copies, summary, factor.residuals, sums, plan)
 
 
-def _mean(ops: Ops, values: Array, counts: Array) -> Array:
-    xp = ops.xp
-    return ratio(ops, xp.sum(xp.where(counts > 0, values, 0.0) * counts), xp.sum(counts))
+def _of_procedure(
+    ops: Ops,
+    status: Array,
+    factor: Factor,
+    counts: Array | None,
+    summary: Summary,
+    draws: Draws,
+    fitted: Array,
+    given: tuple[tuple[Any, ...], ...],
+    *,
+    plan: Plan,
+    replay: Replay,
+    steps: tuple[tuple[Step, ...], ...],
+    tick: Tick | None,
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    copies, status = _copies(ops, factor, counts), status | status_of(ops, draws)
+    variants = list(zip(steps, given, strict=True))
+    found = tally_repeated(ops, factor, counts, draws, variants, plan, replay, tick)
+    residuals = factor.data[:, -1] - fitted
+    figures = [
+        estimates(ops, status, factor, copies, summary, residuals, sums, plan)
+        for sums in found.tallies
+    ]
+    return figures, _choices(ops, status, summary, found)
 
 
-def _bootstrap_estimates(
-    ops: Ops, factor: Factor, copies: Array, n: Array, out_of_bag: Array, sums: Tally
-) -> dict[str, Array]:
-    """Efron's .632 and optimism estimates, and Efron and Tibshirani's .632+."""
-    xp = ops.xp
-    apparent = factor.rss / n
-    weights = copies if factor.weights is None else factor.weights
-    # γ, the error if responses and predictions were paired at random, is an O(n) sum.
-    y = factor.data[:, -1] - factor.centre[-1]
-    fitted = y - factor.residuals
-    middle = xp.sum(copies * fitted) / n
-    variance = xp.sum(copies * (fitted - middle) ** 2) / n
-    chance = xp.sum(weights * ((y - middle) ** 2 + variance)) / n
-
-    capped = xp.minimum(out_of_bag, chance)
-    overfit = capped > apparent
-    rate = xp.where(overfit, (capped - apparent) / xp.where(overfit, chance - apparent, 1.0), 0.0)
-    plain = 0.368 * apparent + 0.632 * out_of_bag
-    return {
-        "mse_632": plain,
-        "mse_632plus": plain + (capped - apparent) * 0.368 * 0.632 * rate / (1 - 0.368 * rate),
-        "mse_optimism_corrected": apparent + xp.mean(sums.optimism),
-    }
+def _choices(ops: Ops, status: Array, summary: Summary, found: Repeated) -> dict[str, Any]:
+    xp, chosen, nan = ops.xp, found.choices, blank(ops, status)
+    sound = ops.real(~chosen["failed"])
+    values = {name: chosen.get(name) for name in ("failed", "selected", "unproven")}
+    values |= {"status": status, "failed_share": 1 - xp.mean(sound) + nan}
+    values |= dict.fromkeys(("inclusion", "mse_by_size", "q2_by_size", "resamples_by_size"))
+    for name in ("lam", "penalty"):
+        values[name] = xp.where(sound > 0, chosen[name] + nan, xp.nan) if name in chosen else None
+    if "selected" in chosen:
+        values["inclusion"] = ratio(ops, sound @ ops.real(chosen["selected"]), xp.sum(sound)) + nan
+    if found.by_size:
+        errors, scored, resamples = found.by_size
+        values["mse_by_size"] = mse = ratio(ops, errors, scored) + nan
+        values["q2_by_size"] = 1 - ratio(ops, mse, summary.tss / ops.real(summary.n))
+        values["resamples_by_size"] = xp.astype(resamples, ops.integer)
+    return values

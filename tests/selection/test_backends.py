@@ -10,6 +10,8 @@ import regx
 from tests.oracle import assert_close, problem
 from tests.selection.literal import Literal, as_sets, table
 
+pytestmark = pytest.mark.slow_to_compile
+
 
 def summary(found):
     path = found.path

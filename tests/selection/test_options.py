@@ -105,6 +105,7 @@ def test_compare_refuses_other_data():
             regx.compare(first, other)
 
 
+@pytest.mark.slow_to_compile
 def test_compare_on_every_lane(xp):
     def both(X, y):
         return regx.compare(regx.fit(X[:, :1], y), regx.fit(X, y)).f_statistic

@@ -14,8 +14,8 @@ FROM_R = json.loads((Path(__file__).parent / "from_r.json").read_text())
 
 def weak_problem(rows, columns, seed):
     X, y, weights = problem(rows, columns, seed)
-    X[:, 0] = X[:, 1] + X[:, 2] + 0.4 * X[:, 0]  # It tends to enter first, and to leave later.
-    return X, X[:, 1] + X[:, 2] + 0.1 * X[:, 5] + 0.2 * np.sin(y), weights
+    X[:, 0] = X[:, 1] + X[:, 2] + 0.7 * X[:, 0]  # It tends to enter first, and to leave later.
+    return X, X[:, 1] + X[:, 2] + 0.05 * X[:, 5] + 0.3 * np.sin(y), weights
 
 
 def assert_walks(fit, method, criterion, keep=(), most=None):
@@ -56,7 +56,7 @@ def test_the_steps_are_those_of_literal_refits(method, criterion):
 
 
 def test_a_stepwise_path_has_drops_and_their_tests():
-    fit = regx.fit(*weak_problem(40, 8, 0)[:2])
+    fit = regx.fit(*weak_problem(40, 8, 1)[:2])
     path, literal = regx.select(fit, criterion="bic").path, Literal.of(fit)
     models = as_sets(path.selected[path.reached])
     assert "- x1" in path.moves

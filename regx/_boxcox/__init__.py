@@ -1,0 +1,1 @@
+"""The Box-Cox transformation of the response."""

@@ -1,0 +1,166 @@
+"""The profile likelihood of λ, its maximum and its interval, for a batch of training sets.
+
+Many powers of the response are one matrix product with the design's basis. Between the points of
+the grid, the RSS is interpolated: unlike its logarithm, it is smooth however good the fit.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from regx._backend import Array, Ops
+from regx._backend.ops import Arrays
+from regx._boxcox.power import power, powers_on_grid
+from regx._linalg.limits import LIMITS
+from regx._model.sample import Sample
+
+_NODES = np.cos(np.linspace(np.pi, 0, 7))
+_FINE = np.linspace(-1, 1, 65)
+
+
+def logarithms(sample: Sample, has_constant: Array) -> tuple[Array, Array]:
+    """Each member's ln(y/scale), 0 outside its training rows; and its scale."""
+    xp, frame = sample.ops.xp, sample.frame
+    copies = frame.copies if sample.counts is None else sample.counts * frame.copies
+    y = xp.where(copies > 0, sample.y, 1.0)
+    scale = xp.where(has_constant, xp.exp(xp.vecdot(xp.log(y), copies) / sample.n), 1.0)
+    return xp.where(copies > 0, xp.log(y / scale[:, None]), 0.0), scale
+
+
+class Profile:
+    """Its `misfit` is the RSS times the Jacobian's share, so the likelihood is −(n/2)·ln of it."""
+
+    def __init__(self, sample: Sample, has_constant: Array) -> None:
+        ops, frame = sample.ops, sample.frame
+        self.ops, self.sample, self.span = ops, sample, sample.span()
+        self.logs, self.scale = logarithms(sample, has_constant)
+        copies = frame.copies if sample.counts is None else sample.counts * frame.copies
+        self.drift = (ops.xp.vecdot(self.logs, copies) / sample.n)[:, None]
+
+    def on_grid(self, grid: Any) -> tuple[Array, Array]:
+        """The misfit, (B, K), and which members are fitted perfectly at every power."""
+        ops, xp = self.ops, self.ops.xp
+        rss, squares = self._rss(lambda logs: powers_on_grid(ops, logs, grid), len(grid))
+        perfect = xp.all(~(rss > (30 * LIMITS[ops.bits].aliased) ** 2 * squares), axis=1)
+        return self._misfit(rss, squares, ops.asarray(grid)), perfect
+
+    def at(self, lam: Array, transform: Callable[..., Array] = power) -> Array:
+        """The misfit at each member's own powers, (B, K)."""
+
+        def powers(logs: Array) -> Array:
+            return transform(self.ops, logs[:, None, :], lam[:, :, None])
+
+        return self._misfit(*self._rss(powers, lam.shape[1]), lam)
+
+    def maximum(self, grid: Any, misfit: Array) -> tuple[Array, Array]:
+        """λ and its misfit, (B, 1), from the misfit on the grid."""
+        ops, xp = self.ops, self.ops.xp
+        first, last, step = float(grid[0]), float(grid[-1]), float(grid[1] - grid[0])
+        best = ops.first(misfit <= xp.min(misfit, axis=1, keepdims=True))
+        lam = xp.take(ops.asarray(grid), best)[:, None]
+
+        def closer(turn: Any, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            lam, reach = ops.constant(state[0]), step / 16 ** ops.asarray(turn)
+            low = xp.where(lam - reach < first, first, lam - reach)
+            high = xp.where(lam + reach > last, last, lam + reach)
+            lam, least = self._solve(low, high, None)
+            return lam, least
+
+        # In float32 a closer look would see only rounding.
+        return ops.repeat(2 if ops.bits == 64 else 1, closer, (lam, lam))
+
+    def interval(self, grid: Any, misfit: Array, lam: Array, limit: Array) -> Array:
+        """(B, 2): the outermost powers whose misfit is `limit`, or the ends of the grid."""
+        ops, xp = self.ops, self.ops.xp
+        points, step, fixed = ops.asarray(grid), float(grid[1] - grid[0]), ops.constant(lam)
+        inside = xp.where(misfit <= limit, points, fixed)
+        inner = xp.stack(
+            [
+                xp.minimum(xp.min(inside, axis=1), fixed[:, 0]),
+                xp.maximum(xp.max(inside, axis=1), fixed[:, 0]),
+            ],
+            axis=1,
+        )
+        ends, ways = ops.asarray(grid[[0, -1]]), ops.asarray(np.array([-step, step]))
+        outer = xp.minimum(xp.maximum(inner + ways, points[0]), points[-1])
+        found, _ = self._solve(inner, outer, limit)
+        return xp.where(inner == ends, ends, found)
+
+    def _solve(self, start: Array, stop: Array, target: Array | None) -> tuple[Array, Array]:
+        """In each bracket, (B, J), where the misfit is least or is `target`; and its value."""
+        ops, xp = self.ops, self.ops.xp
+        middle, half = (start + stop) / 2, (stop - start) / 2
+        nodes = middle[:, :, None] + half[:, :, None] * ops.asarray(_NODES)
+        values = xp.reshape(self.at(xp.reshape(nodes, (nodes.shape[0], -1))), nodes.shape)
+        level = ops.constant(values[:, :, 3:4])
+        series = ((values - level) / level) @ ops.asarray(_to_series())
+        goal = 0.0 if target is None else target[:, :, None] / level - 1
+        fine = series @ ops.asarray(_FINE ** np.arange(7)[:, None])
+        away = fine if target is None else abs(fine - goal)
+        best = ops.first(away <= xp.min(away, axis=2, keepdims=True))
+        place = xp.reshape(xp.take(ops.asarray(_FINE), xp.reshape(best, (-1,))), (*best.shape, 1))
+        derive = ops.asarray(np.diag(np.arange(1.0, 7), -1))
+        function = series @ derive if target is None else series - goal * ops.eye(1, 7)
+
+        def newton(_: Any, place: Array) -> Array:
+            terms = _monomials(ops, place)
+            slope = xp.vecdot(function @ derive, terms)
+            sound = slope > 0 if target is None else slope != 0
+            move = xp.where(sound, xp.vecdot(function, terms) / xp.where(sound, slope, 1.0), 0.0)
+            place = place - move[:, :, None]
+            return xp.where(place > 1, 1.0, xp.where(place < -1, -1.0, place))
+
+        place = ops.repeat(5, newton, place)
+        value = level[:, :, 0] * (1 + xp.vecdot(series, _monomials(ops, place)))
+        place = place[:, :, 0]
+        return xp.where(
+            place == 1, stop, xp.where(place == -1, start, middle + half * place)
+        ), value
+
+    def _misfit(self, rss: Array, squares: Array, lam: Array) -> Array:
+        xp = self.ops.xp
+        misfit = xp.maximum(rss, self.ops.eps**2 * squares) * xp.exp(-2 * (lam - 1) * self.drift)
+        return xp.where(misfit > 0, misfit, xp.inf)
+
+    def _rss(self, powers: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
+        """The RSS and the sum of squares of each of `count` transformations."""
+        ops, xp, sample = self.ops, self.ops.xp, self.sample
+        unweighted = sample.counts is None and sample.frame.factor.weights is None
+        by_rows = sample.weights.T, self.logs.T, xp.moveaxis(self.span, 1, 0)
+        size = max(ops.block_cells // (count * sample.size), 256)
+
+        def sums(along: Array | None) -> Arrays:
+            def kernel(live: Array | None, w: Array, logs: Array, span: Array) -> Any:
+                values, span = powers(logs.T), xp.moveaxis(span, 0, 1)
+                if along is not None:
+                    values = values - along @ span.mT
+                weighted = values
+                if not (unweighted and live is None):
+                    weighted = values * (w.T if live is None else w.T * live)[:, None, :]
+                return (), (xp.vecdot(weighted, values), weighted @ span)
+
+            return ops.blocks(kernel, None, *by_rows, size=size)[1]
+
+        def from_residuals() -> Array:
+            left, again = sums(along)
+            return left - xp.vecdot(again, again)
+
+        squares, along = sums(None)
+        rss = squares - xp.vecdot(along, along)
+        cancels = xp.any(rss < squares * (1e-3 if ops.bits == 64 else 0.1))
+        return ops.branch(cancels, from_residuals, lambda: rss), squares
+
+
+def _monomials(ops: Ops, place: Array) -> Array:
+    terms = [0 * place + 1]
+    for _ in range(6):
+        terms.append(terms[-1] * place)
+    return ops.xp.concat(terms, axis=2)
+
+
+@cache
+def _to_series() -> Any:
+    """From a polynomial's values at the nodes to its coefficients."""
+    return np.linalg.inv(_NODES ** np.arange(7)[:, None])

@@ -1,0 +1,123 @@
+"""The command line: argument handling only."""
+
+import os
+import sys
+from typing import Any, Literal
+
+from cyclopts import App, CycloptsError
+
+import regx
+from regx._cli.options import Flag, Method, Model, Resampling, Search, Steps, show
+from regx._display import plain
+
+app = App(name="regx", help="Can this linear model be trusted?", version=regx.__version__)
+
+
+@app.command
+def fit(model: Model, *, rules: Literal["textbook", "minitab", "qsar"] = "textbook") -> None:
+    """Fit a model, and list the rows to look at.
+
+    Parameters
+    ----------
+    rules
+        The cut-offs for unusual rows.
+    """
+    fitted = model.fit()
+    model.show(fitted, unusual=regx.unusual(fitted, rules))
+
+
+@app.command
+def validate(
+    model: Model,
+    *,
+    resampling: Resampling = Resampling(),
+    steps: Steps = Steps(),
+    scramble: int | None = None,
+    test: str | None = None,
+) -> None:
+    """Measure how well a model predicts rows that it was not fitted on.
+
+    Box-Cox, a selection and ridge are repeated in every resample.
+
+    Parameters
+    ----------
+    scramble
+        Also repeat it all on this many permutations of the response.
+    test
+        Also score the model on this file of new rows.
+    """
+    scheme, made, more = resampling.chosen(), steps.applied(model.fit()), dict[str, Any]()
+    if test is not None:
+        more["external"] = regx.external(made, model.table(test))
+    if scramble is not None:
+        more["scramble"] = regx.scramble(made, scramble, seed=resampling.seed)
+    model.show(regx.validate(made, scheme, seed=resampling.seed), **more)
+
+
+@app.command
+def select(
+    model: Model,
+    *,
+    method: Method = "stepwise",
+    search: Search = Search(),
+    n_best: int = 1,
+    boxcox: Flag = False,
+) -> None:
+    """Choose among a model's terms.
+
+    Parameters
+    ----------
+    method
+        How to search.
+    n_best
+        For exhaustive: how many subsets of each size to list.
+    boxcox
+        First transform the response by Box-Cox.
+    """
+    start = regx.boxcox(model.fit()) if boxcox else model.fit()
+    best = regx.select(start, method, n_best=n_best, **search.given())
+    model.show(best, **({"fit": best.fit} if best.terms or best.rule.intercept else {}))
+
+
+@app.command
+def boxcox(model: Model, *, low: float = -2.0, high: float = 2.0, level: float = 0.95) -> None:
+    """Find the power of the response that suits the model.
+
+    Parameters
+    ----------
+    low
+        The least power to try.
+    high
+        The greatest.
+    level
+        That of the interval.
+    """
+    model.show(regx.boxcox(model.fit(), bounds=(low, high), level=level))
+
+
+@app.command
+def backends(*, json: Flag = False) -> None:
+    """List the backends, and whether each works on this machine.
+
+    Parameters
+    ----------
+    json
+        Print them as JSON.
+    """
+    found = regx.backends()
+    show(found if json else "\n".join(f"{name:7}{state}" for name, state in found.items()))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # Not every console has "²".
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (CycloptsError, ValueError, TypeError, OSError, regx.BackendError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"regx: {plain(' '.join(message.split()))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,218 @@
+"""The groups of options that commands share."""
+
+import json as jsonlib
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import regx
+
+Flag = Annotated[bool, Parameter(negative=())]
+Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
+Method = Literal["forward", "backward", "stepwise", "exhaustive"]
+
+_SCHEMES: dict[str, tuple[Any, dict[str, Any]]] = {
+    "loo": (regx.LeaveOneOut, {}),
+    "kfold": (regx.KFold, {"folds": 10, "order": "random", "repeats": 1}),
+    "ses": (regx.EvaluationSet, {"fraction": 0.3}),
+    "res": (regx.EvaluationSet, {"fraction": 0.3, "repeats": 1000}),
+    "bootstrap": (regx.Bootstrap, {"resamples": 2000}),
+}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Model:
+    """The arguments of every command that fits a model.
+
+    Parameters
+    ----------
+    file
+        Delimited text, a workbook, a parquet file, or example:hospital.
+    formula
+        The model, such as "y ~ a + log(b)" or "y ~ .".
+    weights
+        The column of precision weights.
+    backend
+        Where to compute.
+    json
+        Print the result's fields as JSON.
+    sep
+        The file's separator: one character, tab or space.
+    decimal
+        The file's decimal mark.
+    encoding
+        The file's encoding, such as cp1250.
+    sheet
+        The workbook's sheet: a name, or a number from 1.
+    header
+        The header's line, from 1. For a file with no header: names such as y,a,b, or false.
+    missing
+        One more code for a missing cell, such as -999. It may be repeated.
+    """
+
+    file: str
+    formula: str
+    _: KW_ONLY
+    weights: str | None = None
+    backend: Literal["numpy", "jax", "cupy", "auto"] = "numpy"
+    json: Flag = False
+    sep: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: str | None = None
+    missing: Codes = None
+
+    def fit(self) -> regx.Fit:
+        table = self.table(self.file)
+        return regx.fit(self.formula, table, weights=self.weights, backend=self.backend)
+
+    def table(self, file: str) -> Any:
+        """A file, to be read with these options."""
+        from regx._tables.files import File  # It loads pandas, which --help has no use for.
+
+        name = file.removeprefix("example:")
+        path = name if name == file else regx.example(name)
+        header = None if self.header is None else _header(self.header)
+        return File(path, self.sep, self.decimal, self.encoding, self.sheet, header, self.missing)
+
+    def show(self, result: Any, **more: Any) -> None:
+        """Print results as text, or as JSON with each of `more` under its name."""
+        if self.json:
+            show(result.to_dict() | {name: other.to_dict() for name, other in more.items()})
+        else:
+            show("\n\n".join(map(str, (result, *more.values()))))
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """How terms are selected.
+
+    Parameters
+    ----------
+    criterion
+        What a selection minimises (aic). With none, forward and backward walk the whole path.
+    keep
+        A term that stays in. It may be repeated.
+    max_terms
+        The most terms to select, those kept included.
+    p_enter
+        For p_value: the level at which a term enters (0.05).
+    p_leave
+        For p_value: the level at which a term leaves (0.1).
+    time_limit
+        For exhaustive: the most seconds to search (60).
+    """
+
+    criterion: Literal["aic", "aicc", "bic", "cp", "r2_adj", "press", "p_value", "none"] | None = (
+        None
+    )
+    keep: Annotated[list[str] | None, Parameter(negative=())] = None
+    max_terms: int | None = None
+    p_enter: float | None = None
+    p_leave: float | None = None
+    time_limit: float | None = None
+
+    def given(self) -> dict[str, Any]:
+        return _given(self) | ({"criterion": None} if self.criterion == "none" else {})
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Steps(Search):
+    """The procedure that follows the fit.
+
+    Parameters
+    ----------
+    boxcox
+        Transform the response by Box-Cox.
+    select
+        Select terms by this method.
+    ridge
+        Shrink the coefficients by ridge.
+    """
+
+    boxcox: Flag = False
+    select: Method | None = None
+    ridge: Flag = False
+
+    def applied(self, fit: regx.Fit) -> Any:
+        options = self.given()
+        model: Any = regx.boxcox(fit) if options.pop("boxcox") else fit
+        method, shrink = options.pop("select", None), options.pop("ridge")
+        if method is not None:
+            model = regx.select(model, method, **options)
+        elif options:
+            raise ValueError(f"--{next(iter(options)).replace('_', '-')} needs --select")
+        return regx.ridge(model) if shrink else model
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Resampling:
+    """The scheme.
+
+    Parameters
+    ----------
+    scheme
+        Leave-one-out, k-fold, a single or repeated evaluation set, or the bootstrap. By default
+        the one that the other options imply, or else leave-one-out.
+    folds
+        For kfold: the number of folds (10).
+    order
+        For kfold: how rows go into folds (random).
+    fraction
+        For ses and res: the share of rows to hold out (0.3).
+    repeats
+        For kfold (1) and res (1000): how many times.
+    resamples
+        For bootstrap: the number of draws (2000).
+    groups
+        The column whose rows move together.
+    seed
+        Chooses the resamples.
+    """
+
+    scheme: Literal["loo", "kfold", "ses", "res", "bootstrap"] | None = None
+    folds: int | None = None
+    order: Literal["random", "blocks", "venetian"] | None = None
+    fraction: float | None = None
+    repeats: int | None = None
+    resamples: int | None = None
+    groups: str | None = None
+    seed: int = 0
+
+    def chosen(self) -> Any:
+        options = {name: v for name, v in _given(self).items() if name not in ("groups", "seed")}
+        return _scheme(options.pop("scheme", None), options, self.groups)
+
+
+def _given(options: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(options).items() if value is not None}
+
+
+def _scheme(name: str | None, options: dict[str, Any], groups: str | None) -> Any:
+    for candidate in [name] if name else _SCHEMES:
+        kind, defaults = _SCHEMES[candidate]
+        if options.keys() <= defaults.keys():
+            return kind(
+                **{"k" if k == "folds" else k: v for k, v in (defaults | options).items()},
+                groups=groups,
+            )
+    flags = " and ".join(f"--{option}" for option in options if not name or option not in defaults)
+    raise ValueError(
+        f"--scheme {name} does not take {flags}" if name else f"no scheme takes both {flags}"
+    )
+
+
+def _header(text: str) -> int | list[str]:
+    if text.lower() in ("false", "none"):
+        return False
+    return int(text) if text.isdecimal() else [name.strip() for name in text.split(",")]
+
+
+def show(value: str | dict[str, Any]) -> None:
+    print(value if isinstance(value, str) else jsonlib.dumps(value, allow_nan=False), flush=True)

@@ -1,0 +1,237 @@
+"""Bootstrap standard errors and intervals for a fit's coefficients."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, distributions, ops_of, stream
+from regx._backend.ops import Arrays, Tick
+from regx._backend.options import choose, listing, share, whole, within_memory
+from regx._backend.record import static
+from regx._display import Description, Table, progress_bar
+from regx._linalg.deletion import Deletion
+from regx._linalg.factor import Factor
+from regx._linalg.rows import block_rows, weigh
+from regx._model.fit import Fit, require_fit
+from regx._model.result import Result
+from regx._model.statistics import ratio, root
+from regx._resampling.schemes import Bootstrap
+from regx._validation.resample import Batch, resample
+
+
+class BootstrapCoef(Result):
+    """The coefficients of each draw, and what follows from them."""
+
+    FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
+
+    coef: Array  #: the fit's own
+    draws: Array  #: (resamples, coefficients); NaN where a draw cannot estimate one
+    n_draws: Array  #: how many draws estimate each
+    bias: Array  #: the draws' mean minus `coef`
+    stderr: Array
+    acceleration: Array  #: BCa's: for cases from the jackknife, and else the draws' own skewness/6
+    seed_words: Array
+    kind: str = static()
+    names: tuple[str, ...] = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.coef)
+
+    @property
+    def seed(self) -> int:
+        return stream.seed_number(self.ops, self.seed_words)
+
+    def conf_int(self, level: float = 0.95, method: str = "bca") -> Array:
+        """(coefficients, 2), by the method "bca", "percentile" or "basic".
+
+        Ends are interpolated between draws on the normal scale, as in R's boot.
+        """
+        level, ops = share("level", level), self.ops
+        method = choose("method", method, ("bca", "percentile", "basic"))
+        with ops.scope():
+            xp, coef = ops.xp, self.coef[..., None, :]
+            draws = xp.moveaxis(self.draws - coef, -2, -1)
+            skew = self.acceleration[..., None] if method == "bca" else None
+            low, high = (
+                distributions.bootstrap_quantile(ops, draws, (1 + side * level) / 2, skew)
+                for side in (-1, 1)
+            )
+            ends = xp.stack([-high, -low] if method == "basic" else [low, high], axis=-1)
+            return self.coef[..., None] + ends
+
+    def to_dict(self) -> dict[str, Any]:
+        ends = self._single().conf_int()
+        return super().to_dict() | {"conf_int": np.where(np.isfinite(ends), ends, None).tolist()}  # type: ignore[call-overload]
+
+    def _notes(self) -> list[str]:
+        notes, names = [], np.array(self.names, object)
+        if np.isnan(self.coef).any():
+            notes.append(f"Aliased in the fit, and so NaN: {listing(names[np.isnan(self.coef)])}.")
+        if (short := (self.n_draws < len(self.draws)) & ~np.isnan(self.coef)).any():
+            notes.append(
+                f"Up to {len(self.draws) - self.n_draws[short].min():,} draws lost rank, as when "
+                f"a level is not drawn, and are left out for: {listing(names[short])}."
+            )
+        ends = self.conf_int()
+        extremes = np.fmin.reduce(self.draws), np.fmax.reduce(self.draws)
+        if (np.isclose(ends.T, extremes, 1e-12, 0) & (self.stderr > 0)).any():
+            notes.append("An interval ends at the most extreme draw: use more resamples.")
+        if (np.isnan(ends[:, 0]) & ~np.isnan(self.coef)).any():
+            notes.append("BCa is undefined where the draws are all on one side of the estimate.")
+        return notes
+
+    def _describe(self) -> Description:
+        columns = {name: getattr(self, name) for name in ("coef", "bias", "stderr")}
+        columns |= dict(zip(("95% BCa lower", "upper"), self.conf_int().T, strict=True))
+        title = f"Bootstrap of the coefficients ({self.kind}): {len(self.draws):,} draws, seed {self.seed}"
+        return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
+
+
+def bootstrap_coef(
+    fit: Fit,
+    resamples: int = 2000,
+    *,
+    kind: str = "cases",
+    seed: Any = 0,
+    batch: int | None = None,
+    progress: bool | None = None,
+) -> BootstrapCoef:
+    """Draw the coefficients' distribution, for standard errors and intervals.
+
+    "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
+    draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives each
+    residual a random sign.
+
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
+    array([0.8, 1.1])
+    """
+    ops, kind = require_fit(fit).ops, choose("kind", kind, ("cases", "residual", "wild"))
+    total, rows = whole("resamples", resamples, 2), fit.factor.data.shape[0]
+    if fit.counts is not None:
+        raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
+    if not ops.is_traced() and int(fit.df_resid) == 0:
+        raise ValueError("the fit has as many coefficients as rows, so there is nothing to draw")
+    with ops.scope():
+        words = stream.seed_words(ops, seed)
+    if kind == "cases":
+        draws = _cases(fit, Bootstrap(total), seed=seed, batch=batch, progress=progress)
+    else:
+        size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
+        needed = 16 * total * len(fit.names) + 32 * min(size, total) * rows
+        within_memory(f"{total:,} resamples", needed, ops.memory())
+        with progress_bar("Resampling", total, ops, progress) as tick:
+            static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
+            draws = ops.run(_of_residuals, fit.factor, fit.deletion, fit.coef, words, **static)
+    values = ops.run(_summarise, fit.factor, fit.deletion, fit.coef, draws, kind=kind)
+    return BootstrapCoef(
+        fit.status,
+        fit.coef,
+        draws,
+        *values,
+        seed_words=words,
+        kind=kind,
+        names=fit.names,  # type: ignore[misc]
+    )
+
+
+def _cases(fit: Fit, scheme: Bootstrap, **options: Any) -> Array:
+    """A column that is not drawn leaves the others' meaning alone. Any other lost rank does not."""
+    ops, xp = fit.ops, fit.ops.xp
+
+    def estimable(batch: Batch) -> Array:
+        lost = xp.isnan(batch.coef) & ~fit.aliased
+
+        def checked() -> Array:
+            present = (
+                batch.counts @ weigh(ops.real(fit.factor.data[:, :-1] != 0), fit.factor.weights) > 0
+            )
+            return xp.where(xp.any(lost & present, axis=1, keepdims=True), xp.nan, batch.coef)
+
+        return checked() if ops.is_traced() or xp.any(lost) else batch.coef
+
+    return resample(fit, scheme, estimable, **options)
+
+
+def _root_weights(ops: Ops, factor: Factor) -> Array:
+    rows = factor.data.shape[0]
+    return ops.full(rows, 1.0) if factor.weights is None else root(ops, factor.weights)
+
+
+def _pool(ops: Ops, factor: Factor, deletion: Deletion) -> tuple[Array, Array]:
+    """The residuals to draw from, followed by zeros; and their number."""
+    xp, scale = ops.xp, _root_weights(ops, factor)
+    usable = (scale > 0) & ~deletion.alone
+    among = xp.sum(ops.real(usable))
+    residuals = xp.where(usable, scale * factor.residuals / xp.sqrt(deletion.remainder), 0.0)
+    residuals = xp.where(usable, residuals - xp.sum(residuals) / among, 0.0)
+    return xp.take(residuals, xp.argsort(xp.astype(~usable, xp.int8), stable=True)), among
+
+
+def _of_residuals(
+    ops: Ops,
+    factor: Factor,
+    deletion: Deletion,
+    coef: Array,
+    seed: Array,
+    *,
+    wild: bool,
+    total: int,
+    size: int,
+    tick: Tick | None,
+) -> Array:
+    xp, rows = ops.xp, factor.data.shape[0]
+    scale = _root_weights(ops, factor)
+    residuals, among = (scale * factor.residuals, None) if wild else _pool(ops, factor, deletion)
+
+    def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
+        if wild:
+            noise = residuals * stream.signs(ops, seed, members, rows)
+        else:
+            places = xp.astype(stream.indices(ops, seed, members, rows, among), ops.integer)
+            noise = xp.reshape(xp.take(residuals, xp.reshape(places, (-1,))), places.shape)
+        along = (noise if factor.weights is None else noise * scale) @ factor.basis[:, :-1]
+        return (coef + along @ factor.transform[:-1, :-1].T,), ()
+
+    return ops.blocks(kernel, None, ops.arange(total), size=size, tick=tick)[0][0]
+
+
+def _summarise(
+    ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: str
+) -> Arrays:
+    xp, known = ops.xp, draws == draws
+    count, unit = xp.sum(ops.real(known), axis=0), xp.where(factor.norms > 0, factor.norms, 1.0)
+    unit = unit[-1] / unit[:-1]  # Powers of the coefficients themselves could overflow.
+    errors = xp.where(known, (draws - coef) / unit, 0.0)
+    bias = ratio(ops, xp.sum(errors, axis=0), count)
+    squares = xp.sum(xp.where(known, errors - bias, 0.0) ** 2, axis=0)
+    stderr = root(ops, ratio(ops, squares, count - 1))
+    spread = unit * xp.where(stderr > 0, stderr, 1.0)
+    acceleration = xp.zeros_like(coef)  # Random signs have no skew.
+    if kind != "wild":
+        acceleration = _skewness(ops, factor, deletion, spread, kind == "cases") / 6
+    return xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration
+
+
+def _skewness(ops: Ops, factor: Factor, deletion: Deletion, spread: Array, cases: bool) -> Array:
+    """That of the sum of what each row adds to the coefficients."""
+    xp, to_coef = ops.xp, factor.transform[:-1, :-1].T / spread
+    used, middle, skew = ops.real(_root_weights(ops, factor) > 0), 0.0, 1.0
+    if cases:  # The jackknife: deleting a row moves the coefficients by (XᵀWX)⁻¹xw·e/(1 − h).
+        used = used * ops.real(~deletion.alone)
+        pull = weigh(deletion.residual, factor.weights) * used
+        middle = (pull @ factor.basis[:, :-1]) @ to_coef / xp.sum(used)
+    else:
+        pool, among = _pool(ops, factor, deletion)
+        size = xp.sqrt(xp.sum(pool**2) / among) + ops.tiny
+        pull, skew = _root_weights(ops, factor) * size, xp.sum((pool / size) ** 3) / among
+
+    def kernel(used: Array, basis: Array, pull: Array) -> tuple[Arrays, Arrays]:
+        moves = (basis[:, :-1] @ to_coef) * pull[:, None] - middle
+        squares = moves * moves
+        return (), (used @ squares, used @ (squares * moves))
+
+    size = block_rows(ops, factor.data.shape[1])
+    squares, cubes = ops.blocks(kernel, used, factor.basis, pull, size=size)[1]
+    return xp.where(squares > 0, skew * ratio(ops, cubes, squares**1.5), 0.0)

@@ -1,0 +1,226 @@
+"""How well a model predicts rows that played no part in making it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_of
+from regx._backend.choice import move
+from regx._backend.record import static
+from regx._display import Description, Table, to_frame
+from regx._linalg import tableau
+from regx._linalg.factor import Factor
+from regx._model.fit import Fit
+from regx._model.inputs import as_column, refuse_first
+from regx._model.labels import Labels
+from regx._model.lines import from_origin
+from regx._model.prediction import new_design
+from regx._model.procedure import Procedure, base_of, predict_design
+from regx._model.result import Result, blank
+from regx._model.sample import own_root
+from regx._model.statistics import Summary, ratio, root
+
+_CHECKS = (
+    "r² > 0.6",
+    "a slope through the origin is within 0.85 to 1.15",
+    "a line through the origin loses under 10% of r²",
+    "the two lines through the origin differ by under 0.3 in r²",
+)
+
+
+class External(Result):
+    """Errors on new rows, with y their response and f its prediction. They are not weighted."""
+
+    FIELDS: ClassVar = (
+        *("q2_f1", "q2_f2", "q2_f3", "ccc", "rmse", "mae", "n_scored", "n_unscored"),
+        *("r2", "slope_y_on_f", "slope_f_on_y", "r2_y_on_f", "r2_f_on_y", "golbraikh_tropsha"),
+        *("leverage_cutoff", "rows", "observed", "predicted", "leverage", "in_domain"),
+    )
+
+    q2_f1: Array  #: 1 − Σ(y − f)²/Σ(y − the training mean)²
+    q2_f2: Array  #: the same, about the new rows' own mean
+    q2_f3: Array  #: 1 − their mean squared error over the training variance
+    ccc: Array  #: Lin's concordance
+    rmse: Array
+    mae: Array
+    r2: Array  #: the squared correlation, which is blind to a wrong scale or level
+    slope_y_on_f: Array  #: through the origin
+    slope_f_on_y: Array
+    r2_y_on_f: Array  #: r² of that line through the origin
+    r2_f_on_y: Array
+    checks: Array  #: (4,) Golbraikh and Tropsha's, in the order that is printed
+    observed: Array
+    predicted: Array
+    leverage: Array  #: x(XᵀX)⁻¹xᵀ on the model's own columns; NaN outside their span
+    leverage_cutoff: Array  #: 3p/n
+    in_domain: Array
+    n_scored: Array
+    n_unscored: Array  #: rows with a missing cell, or with no prediction
+    labels: Labels = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.rmse)
+
+    @property
+    def golbraikh_tropsha(self) -> Array:
+        """Whether all four `checks` hold."""
+        return self.ops.xp.all(self.checks, axis=-1)
+
+    @property
+    def rows(self) -> list[Any]:
+        return self.labels.of_rows(self.observed.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
+
+    def to_dict(self) -> dict[str, Any]:
+        checks = self._single().checks.tolist()
+        return super().to_dict() | {"checks": dict(zip(_CHECKS, checks, strict=True))}
+
+    def to_frame(self) -> Any:
+        """Each new row's response, prediction and leverage."""
+        host = self._single()
+        columns = {name: getattr(host, name) for name in self.FIELDS[-4:]}
+        return to_frame(Table("row", self.labels.of_rows(len(host.observed)), columns))
+
+    def _notes(self) -> list[str]:
+        notes, lost = [], np.isnan(self.observed - self.predicted)
+        if lost.any():
+            notes.append(
+                f"Not scored, for a missing cell or no prediction: {self.labels.name_rows(lost)}."
+            )
+        if (outside := ~self.in_domain & ~lost).any():
+            notes.append(
+                f"Outside the domain, with a leverage above {self.leverage_cutoff:.3g}, and scored "
+                f"all the same: {self.labels.name_rows(outside)}."
+            )
+        if self.n_scored and np.isnan(self.r2):
+            notes.append("The new responses or predictions do not vary, so some figures are NaN.")
+        return notes
+
+    def _describe(self) -> Description:
+        holds = ["yes" if check else "no" for check in self.checks]
+        figures = {
+            **{"Q²F1": self.q2_f1, "Q²F2": self.q2_f2, "Q²F3": self.q2_f3, "CCC": self.ccc},
+            **{"RMSE": self.rmse, "r²": self.r2},
+            **{"slope of y on f": self.slope_y_on_f, "of f on y": self.slope_f_on_y},
+        }
+        title = f"External validation: {self.n_scored:,} of {len(self.observed):,} rows scored"
+        table = Table("Golbraikh-Tropsha", _CHECKS, {"holds": holds})
+        return Description(title, table, figures, self.notes)
+
+
+def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
+    """Score a model on new rows: `external(model, X_new, y_new)`, or `external(model, data)`.
+
+    `data` is a table or a file with the response and all the original columns.
+
+    >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
+    >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
+    0.8125
+    """
+    fit = base_of(model)
+    ops, source = fit.ops, fit.source
+    design, rows = new_design(ops, new, fit.labels, source)
+    labels = Labels((), False, rows=rows)
+    if y is None:
+        if source is None:
+            raise TypeError("this model was fitted on arrays: call external(model, X_new, y_new)")
+        y = source.observed(new)
+    else:
+        if hasattr(new, "iloc") and hasattr(y, "iloc") and not y.index.equals(new.index):
+            raise ValueError("X_new and y_new have different indexes: align them, or pass arrays")
+        y = as_column("y_new", y, design.shape[0])
+        if not ops.is_traced() and rows is None:
+            refuse_first("y_new", y, np.isfinite, "every value must be finite", labels)
+    if design.shape[0] == 0:
+        raise ValueError("there are no new rows")
+    columns = maps = None
+    if isinstance(model, Procedure):
+        columns, maps = model._columns(), model._final()[1]
+    with ops.scope():
+        arrays = design, move(ops, y), predict_design(model, design), columns, maps
+    parts = model.status, fit.factor, fit.counts, fit.summary
+    values = ops.run(_external, *parts, *arrays, intercept=fit.labels.intercept)
+    return External(model.status, **values, labels=labels)
+
+
+def _external(
+    ops: Ops,
+    status: Array,
+    factor: Factor,
+    counts: Array | None,
+    summary: Summary,
+    design: Array,
+    observed: Array,
+    predicted: Array,
+    columns: Array | None,
+    maps: Array | None,
+    *,
+    intercept: bool,
+) -> dict[str, Array]:
+    xp, n = ops.xp, ops.real(summary.n)
+    predicted = predicted + blank(ops, status)
+    scored = xp.isfinite(observed - predicted)
+    count = xp.sum(ops.real(scored))
+
+    def mean(values: Array) -> Array:
+        return ratio(ops, xp.sum(xp.where(scored, values, 0.0)), count)
+
+    y, f = (xp.where(scored, a, 0.0) for a in (observed, predicted))
+    weights = 1.0 if factor.weights is None else factor.weights
+    level = xp.sum(weights * factor.data[:, -1]) / factor.total
+    variance = xp.sum(weights * (factor.data[:, -1] - level) ** 2) / factor.total
+    mse, dy, df = mean((y - f) ** 2), y - mean(y), f - mean(f)
+    syy, sff = (
+        xp.where(mean(d**2) > (8 * ops.eps * mean(a)) ** 2, mean(d**2), 0.0)
+        for d, a in ((dy, y), (df, f))
+    )
+    r2 = ratio(ops, mean(dy * df), syy) * ratio(ops, mean(dy * df), sff)
+    slopes = xp.stack([ratio(ops, mean(y * f), mean(a**2)) for a in (f, y)])
+    through = xp.stack(
+        [
+            1 - ratio(ops, mean((y - slopes[0] * f) ** 2), syy),
+            1 - ratio(ops, mean((f - slopes[1] * y) ** 2), sff),
+        ]
+    )
+    checks = [
+        r2 > 0.6,
+        xp.any(abs(slopes - 1) <= 0.15),
+        xp.any(r2 - through < 0.1 * r2),
+        abs(through[0] - through[1]) < 0.3,
+    ]
+    leverage, p = _leverage(ops, factor, counts, design, columns, maps, intercept)
+    leverage = leverage * (factor.total / n) + 0 * predicted
+    return {
+        "q2_f1": 1 - ratio(ops, mse, mean((y - level) ** 2)),
+        "q2_f2": 1 - ratio(ops, mse, syy),
+        "q2_f3": 1 - ratio(ops, mse, xp.where(summary.tss > 0, variance, 0.0)),
+        "ccc": ratio(ops, 2 * mean(dy * df), syy + sff + mean(y - f) ** 2),
+        **{"rmse": root(ops, mse), "mae": mean(abs(y - f)), "r2": r2, "checks": xp.stack(checks)},
+        **{"slope_y_on_f": slopes[0], "slope_f_on_y": slopes[1]},
+        **{"r2_y_on_f": through[0], "r2_f_on_y": through[1]},
+        **{"observed": observed + 0, "predicted": predicted, "leverage": leverage},
+        **{"leverage_cutoff": 3 * p / n, "in_domain": leverage <= 3 * p / n},
+        "n_scored": xp.astype(count, ops.integer),
+        "n_unscored": xp.astype(scored.shape[0] - count, ops.integer),
+    }
+
+
+def _leverage(
+    ops: Ops,
+    factor: Factor,
+    counts: Array | None,
+    design: Array,
+    columns: Array | None,
+    maps: Array | None,
+    intercept: bool,
+) -> tuple[Array, Array]:
+    """The variance of each new row's prediction over σ², and its sum over the training rows."""
+    xp, found = ops.xp, own_root(ops, factor, counts, intercept=intercept)
+    if maps is None:
+        wanted = found.norms[:, :-1] > 0 if columns is None else columns[None, :]
+        table = tableau.settle(ops, found, tableau.empty(ops, found), wanted)
+        maps = tableau.duals(ops, table)[0, ...]
+    rows = from_origin(ops, factor, design, intercept)[:, intercept:] - found.mean[:, :-1]
+    spread = (rows / found.scale[:, :-1]) @ maps
+    p = xp.sum((found.vectors[0, :-1, :].T @ maps) ** 2) + int(intercept)
+    return xp.vecdot(spread, spread) + int(intercept) / factor.total, p

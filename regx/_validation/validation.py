@@ -1,0 +1,122 @@
+"""The result of `validate`."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, ops_of, stream
+from regx._backend.record import static
+from regx._display import Description, Table, to_frame
+from regx._model.labels import Labels
+from regx._model.result import Result
+from regx._validation.choices import Choices
+
+
+class Validation(Result):
+    """Errors on held-out rows. Squared errors carry their row's weight."""
+
+    FIELDS: ClassVar = (
+        *("scheme", "seed", "mse", "q2", "sdep", "mse_resample_mean", "n_scored", "n_unscored"),
+        *("mse_632", "mse_632plus", "mse_optimism_corrected"),
+        *("mse_by_resample", "mse_by_row", "predicted_by_row", "procedure", "inclusion"),
+    )
+
+    mse: Array  #: pooled over every scored prediction
+    q2: Array  #: 1 − mse/(TSS/n)
+    sdep: Array  #: √mse
+    mse_by_resample: Array
+    mse_resample_mean: Array  #: the textbook CV(k)
+    mse_by_row: Array
+    predicted_by_row: Array  #: each row's mean prediction while held out
+    n_scored: Array
+    n_unscored: Array  #: held-out rows outside the span of their training rows
+    seed_words: Array
+    mse_632: Array | None  #: These three are None but for a bootstrap.
+    mse_632plus: Array | None
+    mse_optimism_corrected: Array | None
+    #: For a procedure: the same resamples with its choices held fixed, which is optimistic.
+    frozen: "Validation | None"
+    choices: Choices | None  #: what it chose in each resample
+    procedure: str | None = static()
+    scheme: str = static()
+    labels: Labels = static()
+
+    @property
+    def ops(self) -> Ops:
+        return ops_of(self.mse)
+
+    @property
+    def seed(self) -> int:
+        """The integer seed that gives these resamples."""
+        return stream.seed_number(self.ops, self.seed_words)
+
+    @property
+    def inclusion(self) -> Array | None:
+        """For a selection, the share of resamples in which each term was chosen."""
+        return self.choices and self.choices.inclusion
+
+    @property
+    def mse_by_size(self) -> Array | None:
+        """For a selection, the held-out error at each number of terms."""
+        return self.choices and self.choices.mse_by_size
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {"frozen": self.frozen, "choices": self.choices}
+        return super().to_dict() | {name: part and part.to_dict() for name, part in parts.items()}
+
+    def to_frame(self) -> Any:
+        """Each row's mean squared error and mean prediction while held out."""
+        host = self._single()
+        columns = {name: getattr(host, name) for name in ("mse_by_row", "predicted_by_row")}
+        return to_frame(Table("row", self.labels.of_rows(len(host.mse_by_row)), columns))
+
+    def _notes(self) -> list[str]:
+        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        if self.frozen is not None:
+            notes.append(
+                "Every choice was made afresh in each resample. The frozen Q² keeps the choices "
+                "that all the rows made, and so is optimistic."
+            )
+        notes += self.choices.notes if self.choices else ()
+        if self.n_unscored:
+            beyond = self.choices is not None and self.choices.lam is not None
+            notes.append(
+                f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
+                "outside the span of their training rows, as with a level never seen"
+                f"{', or beyond the range of a negative power' * beyond}. Leaving out hard rows "
+                "flatters a model."
+            )
+        if not self.n_scored:
+            return [*notes, "No held-out row could be scored, so the errors are undefined."]
+        if np.isnan(self.q2):
+            notes.append("The response is constant, so Q² is undefined.")
+        if empty := np.isnan(self.mse_by_resample).sum():
+            notes.append(f"mse_by_resample is NaN for the {empty:,} with nothing to score.")
+        if (never := np.isnan(self.mse_by_row)).any():
+            notes.append(f"Never scored, so NaN in mse_by_row: {self.labels.name_rows(never)}.")
+        return notes
+
+    def _describe(self) -> Description:
+        estimates = {"held out": self.mse, "mean of resamples": self.mse_resample_mean}
+        if self.mse_632 is not None:
+            estimates |= {".632": self.mse_632, ".632+": self.mse_632plus}
+            estimates["optimism corrected"] = self.mse_optimism_corrected
+        errors = np.array(list(estimates.values()))
+        with np.errstate(all="ignore"):
+            columns = {"MSE": errors, "root": np.sqrt(errors)}
+            unscored = self.n_unscored / (self.n_scored + self.n_unscored)
+        figures = {
+            "Q²": self.q2,
+            **({"frozen Q²": self.frozen.q2} if self.frozen else {}),
+            "SDEP": self.sdep,
+            "scored": int(self.n_scored),
+            "unscored": f"{int(self.n_unscored):,} ({100 * unscored:.3g}%)",
+        }
+        model = ", then ".join(filter(None, (self.labels.formula, self.procedure)))
+        title = f"Validation{model and ' of '}{model}: {self.scheme}, seed {self.seed}"
+        more: list[Table] = []
+        if self.choices is not None:
+            chosen = self.choices.describe()
+            figures, more = figures | dict(chosen.figures or {}), [chosen.table, *chosen.more]
+        table = Table("estimate", list(estimates), columns)
+        return Description(title, table, figures, self.notes, more)
