@@ -34,7 +34,7 @@ def run(only):
         if theirs is None:
             row(name, size, duration(own) if own else "", peer, "not available", "", "")
         else:
-            outcome = f"{target}×, {verdict(theirs / own >= target)}"
+            outcome = f"{target}×, {verdict(theirs / own >= target)}" if target else "none"
             row(name, size, duration(own), peer, duration(theirs), f"{theirs / own:,.1f}×", outcome)
 
 
@@ -46,20 +46,15 @@ def beside_r(ours, peer, package, X, y, code, tolerance=1e-8, **matrices):
     return medians(ours)[0], peer, found and found[0]
 
 
-def forward(rows, columns):
+def forward(rows, columns, with_q2=False):
     X, y = half_active(rows, columns)
 
     def ours():
-        return regx.select(regx.fit(X, y), "forward", criterion=None).score
-
-    def with_path():
-        return regx.select(regx.fit(X, y), "forward", criterion=None).path.rss
+        path = regx.select(regx.fit(X, y), "forward", criterion=None).path
+        return (path.rss, with_q2 and path.q2)[0]
 
     code = 'regsubsets(X, y, method = "forward", nvmax = ncol(X))$ress'
-    found = in_r.timed("leaps", code, X=X, y=y)
-    if found is not None:
-        np.testing.assert_allclose(with_path(), found[1], rtol=1e-8)
-    return medians(with_path)[0], "leaps", found and found[0]
+    return beside_r(ours, "leaps", "leaps", X, y, code)
 
 
 def stepwise(rows, columns):
@@ -197,6 +192,7 @@ def scramble(rows, columns):
 
 JOBS = [
     ("forward, whole path", (5000, 100), forward, 2),
+    ("the same, with Q² at every step", (5000, 100), partial(forward, with_q2=True), None),
     ("stepwise by AIC", (5000, 100), stepwise, 500),
     *(
         (

@@ -263,6 +263,12 @@ class JaxOps(Ops):
     def store(self, array: Array, index: Any, value: Array) -> Array:
         return array.at[index].set(value)
 
+    def head(self, array: Array, count: Any) -> Array:
+        return array
+
+    def pick(self, array: Array, index: Array) -> Array:
+        return array[jnp.arange(len(index)), index]
+
     def count(self, indices: Array, length: int) -> Array:
         def count_row(row: Array) -> Array:
             return jnp.zeros(length, jnp.int32).at[row].add(1, mode="promise_in_bounds")

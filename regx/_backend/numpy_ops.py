@@ -19,9 +19,15 @@ class _Namespace:
     min = staticmethod(partial(np.minimum.reduce, axis=None))
     any = staticmethod(partial(np.logical_or.reduce, axis=None))
     all = staticmethod(partial(np.logical_and.reduce, axis=None))
+    permute_dims = staticmethod(np.ndarray.transpose)
 
     def __getattr__(self, name: str) -> Any:
         return self.__dict__.setdefault(name, getattr(np, name))
+
+
+# glibc gives freed memory back to the system, and each temporary array then pays for fresh pages:
+# up to half of a resampling's time. Once one large array has been freed, it keeps some in hand.
+np.empty(31 << 20, np.uint8)
 
 
 class NumpyOps(Ops):
@@ -70,7 +76,7 @@ class NumpyOps(Ops):
         return mask.argmax(-1)
 
     def pick(self, array: Array, index: Array) -> Array:
-        return array.take(index, 1)[0] if len(index) == 1 else array[np.arange(len(index)), index]
+        return array[:, index[0]].copy() if len(index) == 1 else array[np.arange(len(index)), index]
 
     def count(self, indices: Array, length: int) -> Array:
         rows = indices.shape[0]

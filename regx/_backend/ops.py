@@ -261,6 +261,10 @@ class Ops:
         array[index, ...] = value
         return array
 
+    def head(self, array: Array, count: Any) -> Array:
+        """The first `count` entries, a loop's counter. The others are 0, and may be given too."""
+        return array[: max(count, 1), ...]
+
     def first(self, mask: Array) -> Array:
         """The place of the first True along the last axis, or 0."""
         xp = self.xp
@@ -268,9 +272,9 @@ class Ops:
 
     def pick(self, array: Array, index: Array) -> Array:
         """`array[b, index[b]]` for each member b."""
-        xp, (batch, length, *rest) = self.xp, array.shape
-        flat = xp.reshape(array, (batch * length, *rest))
-        return xp.take(flat, self.arange(batch) * length + index, axis=0)
+        places = self.xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
+        places = self.xp.broadcast_to(places, (array.shape[0], 1, *array.shape[2:]))
+        return self.xp.take_along_axis(array, places, axis=1)[:, 0, ...]
 
     def count(self, indices: Array, length: int) -> Array:
         """How often each of 0 … length − 1 occurs in each row of `indices`."""

@@ -117,6 +117,8 @@ def _map(function: Callable[[Array], Array], value: Any) -> Any:
         return function(value)
     if isinstance(value, Record):
         return value.map_arrays(function)
+    if isinstance(value, dict):
+        return {name: _map(function, item) for name, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return type(value)(*(_map(function, item) for item in value))
     return function(value) if is_array(value) else value

@@ -5,6 +5,7 @@ each core takes whole blocks, and BLAS is held to one thread until they are done
 many workers as BLAS had threads, so `OMP_NUM_THREADS` and threadpoolctl limit both.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
@@ -27,24 +28,34 @@ def workers() -> int:
 
 
 def ordered_map(function: Callable[[int], T], items: range) -> Generator[T]:
-    count = 1 if _busy.locked() else min(workers(), len(items))
+    count = 1 if _busy.locked() or len(items) < 2 else workers()
     if count < 2 or not _busy.acquire(blocking=False):
         yield from map(function, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
-
+    pool, quiet = _pool(count, os.getpid()), np.errstate(all="ignore")(function)
+    pending: deque[Any] = deque()
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
-            quiet = np.errstate(all="ignore")(function)
-            pending: deque[Future[T]] = deque()
-            for item in items:
-                pending.append(pool.submit(quiet, item))
-                if len(pending) > 2 * count:  # Bounds the memory, and the wait after Ctrl-C.
+        with _blas().limit(limits=1):
+            try:
+                for item in items:
+                    pending.append(pool.submit(quiet, item))
+                    if len(pending) > 2 * count:  # Bounds the memory, and the wait after Ctrl-C.
+                        yield pending.popleft().result()
+                while pending:
                     yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            finally:
+                for future in pending:
+                    future.cancel() or future.exception()
     finally:
         _busy.release()
+
+
+@cache
+def _pool(count: int, process: int) -> Any:
+    """Kept, since starting threads can take longer than the work. A forked child needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(count, thread_name_prefix="regx")
 
 
 @cache

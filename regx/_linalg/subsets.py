@@ -15,14 +15,14 @@ class Model(NamedTuple):
     rss: Array  # (B,) 0 if the fit is perfect to within rounding
     rank: Array  # (B,) as a float, with the intercept left out
     coef: Array  # (B, p) 0 outside the model, and NaN where aliased
-    null: Array  # (B, p) a row can be predicted if it is orthogonal to this
+    null: Array  # (B, p) a row can be predicted if it is orthogonal to this; or (B, 0)
 
 
-def of_swept(ops: Ops, swept: sweep.Swept) -> Model:
-    xp, inside = ops.xp, swept.diagonal[:, :-1] < 0
-    coef = xp.where(inside, swept.matrix[:, -1, :-1], 0.0)
-    rank = xp.sum(ops.real(inside), axis=1)
-    return Model(swept.diagonal[:, -1], rank, coef, ops.full(coef.shape, 0.0))
+def of_swept(ops: Ops, cross: Array, diagonal: Array) -> Model:
+    """With any leading axes."""
+    xp, inside = ops.xp, diagonal[..., :-1] < 0
+    coef = xp.where(inside, cross[..., :-1], 0.0)
+    return Model(diagonal[..., -1], xp.sum(ops.real(inside), axis=-1), coef, xp.zeros_like(coef))
 
 
 def of_tableau(ops: Ops, root: Root, table: tableau.Tableau, wanted: Array) -> Model:
@@ -35,8 +35,8 @@ def fit_columns(ops: Ops, root: Root, wanted: Array) -> Model:
     """Each member's fit on its row of the mask `wanted`, (B, p)."""
 
     def quickly() -> tuple[Model, Array]:
-        swept = sweep.swept_in(ops, root, wanted)
-        return of_swept(ops, swept), sweep.doubted(ops, swept)
+        swept = sweep.swept_in(ops, root, wanted, min(wanted.shape[1], root.vectors.shape[2]))
+        return of_swept(ops, swept.cross, swept.diagonal), sweep.doubted(ops, swept)
 
     def carefully(root: Root, wanted: Array) -> Model:
         table = tableau.settle(ops, root, tableau.empty(ops, root), wanted)
@@ -53,8 +53,7 @@ def either_way(
     *arrays: Array,
 ) -> Arrays:
     """`quickly()`, with `carefully(root, *arrays)` for the members that it doubts."""
-    batch, columns, length = root.vectors.shape
-    if quickly is None or length < columns:
+    if quickly is None:
         return tuple(carefully(root, *arrays))
 
     def again(members: Array) -> Sequence[Array]:
@@ -63,7 +62,7 @@ def either_way(
         )
 
     found, doubted = quickly()
-    return ops.redo(doubted, again, found, size=batch)
+    return ops.redo(doubted, again, found, size=doubted.shape[0])
 
 
 def some(ops: Ops, root: Root, members: Array) -> Root:

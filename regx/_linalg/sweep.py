@@ -1,7 +1,8 @@
 """Move columns into and out of a batch of models, by sweeping the Gram matrix.
 
-It is several times faster than the tableau, and squares the condition number. So it watches its
-diagonal, and `doubted` says which members must be done again on the tableau.
+The matrix is never formed: a sweep needs only its pivot's row, which comes from the root and the
+earlier pivots' rows. That is many times faster than the tableau, but squares the condition number.
+So it watches the diagonal, and `doubted` says which members must be done again on the tableau.
 """
 
 from typing import Any, NamedTuple
@@ -12,41 +13,55 @@ from regx._linalg.root import Root
 
 
 class Swept(NamedTuple):
-    matrix: Array  # (B, p + 1, p + 1); its own diagonal is not kept up
+    cross: Array  # (B, p + 1) the response's row; inside the model, the coefficients
     diagonal: Array  # (B, p + 1) outside the model a residual's square, and inside −VIF
-    least: Array  # (B, p + 1) the smallest size that each entry has had
+    least: Array  # (B, p + 1) the smallest size that each of those has had
+    count: Any  # of sweeps so far
+    rows: Array  # (sweeps, B, p + 1) each pivot's row
+    inverses: Array  # (sweeps, B, 1) one over each pivot
 
 
-def unswept(ops: Ops, root: Root) -> Swept:
-    matrix = root.vectors @ root.vectors.mT
-    diagonal = ops.xp.linalg.diagonal(matrix) + 0
-    return Swept(matrix, diagonal, diagonal)
-
-
-def sweep(ops: Ops, old: Swept, column: Array, own: Array) -> Swept:
+def sweep(ops: Ops, root: Root, old: Swept, column: Array, own: Array) -> Swept:
     """Move the `column` of each member whose row of `own` marks it. It overwrites `old`."""
-    xp, matrix = ops.xp, old.matrix
-    size = xp.sum(xp.where(own, old.diagonal, 0.0), axis=1, keepdims=True)
+    xp, vectors = ops.xp, root.vectors
+    size = xp.vecdot(ops.real(own), old.diagonal)[:, None]
     inverse = 1 / xp.where(size == 0, xp.inf, size)
-    row = xp.where(own, size - xp.sign(size), ops.pick(matrix, column))
+    earlier = xp.permute_dims(ops.head(old.rows, old.count), (1, 2, 0))
+    weights = ops.pick(earlier, column) * ops.head(old.inverses, old.count)[:, :, 0].T
+    row = vectors @ ops.pick(vectors, column)[:, :, None] - earlier @ weights[:, :, None]
+    row = xp.where(own, size - xp.sign(size), row[:, :, 0])
     scaled = row * inverse
-    matrix -= ops.outer(scaled, row)
     diagonal = xp.where(own, -inverse, old.diagonal - scaled * row)
-    return Swept(matrix, diagonal, xp.minimum(old.least, abs(diagonal)))
+    return Swept(
+        old.cross - scaled * row[:, -1:],
+        diagonal,
+        xp.minimum(old.least, abs(diagonal)),
+        old.count + 1,
+        ops.store(old.rows, old.count, row),
+        ops.store(old.inverses, old.count, inverse),
+    )
 
 
-def swept_in(ops: Ops, root: Root, wanted: Array) -> Swept:
-    xp, index = ops.xp, ops.arange(wanted.shape[1] + 1)
+def swept_in(ops: Ops, root: Root, wanted: Array, most: int, spare: int = 0) -> Swept:
+    """Sweep in the columns `wanted`, at `most` so many, with room for `spare` more sweeps."""
+    xp, (batch, width, _) = ops.xp, root.vectors.shape
+    index, diagonal = ops.arange(width), xp.vecdot(root.vectors, root.vectors)
+    cross = (root.vectors @ root.vectors[:, -1, :, None])[:, :, 0]
+    logs = (ops.full((most + spare, batch, length), 0.0) for length in (width, 1))
+    swept = Swept(cross, diagonal, diagonal, 0, *logs)
 
     def step(_: Any, state: tuple[Swept, Array]) -> tuple[Swept, Array]:
         column = ops.first(state[1])
         own = (index == column[:, None]) & state[1]
-        return sweep(ops, state[0], column, own), state[1] ^ own
+        return sweep(ops, root, state[0], column, own), state[1] ^ own
 
-    start = unswept(ops, root), xp.concat([wanted, root.norms[:, :1] < 0], axis=1)
-    return ops.loop(lambda state: xp.any(state[1]), step, start, wanted.shape[1])[0]
+    start = swept, xp.concat([wanted, root.norms[:, :1] < 0], axis=1)
+    return ops.loop(lambda state: xp.any(state[1]), step, start, most)[0] if most else swept
 
 
 def doubted(ops: Ops, swept: Swept) -> Array:
-    limit = LIMITS[ops.bits].inflation
-    return ~ops.xp.all((swept.least * limit > 1) & (swept.diagonal > -limit), axis=1)
+    xp, limit = ops.xp, LIMITS[ops.bits].inflation
+    pivots = xp.all(abs(swept.inverses[:, :, 0]) < limit, axis=0) & (swept.least[:, -1] > 1 / limit)
+    # A column that was only looked at needs fewer digits than one that was moved.
+    sound = (swept.least > limit**-1.5) & (swept.diagonal > -limit)
+    return ~(pivots & xp.all(sound, axis=1))

@@ -14,22 +14,23 @@ class Line(NamedTuple):
     """(…, q), with the intercept first."""
 
     coef: Array  # NaN where aliased
-    null: Array  # a row can be predicted if it is orthogonal to this
+    null: Array  # a row can be predicted if it is orthogonal to this; empty if all can
 
 
 def line_of(ops: Ops, root: Root, model: Model, intercept: bool) -> Line:
     """From the root's units to the data's. The model may have a further axis after the batch's."""
     xp = ops.xp
     scale, mean = (a[:, None, :] if model.coef.ndim == 3 else a for a in (root.scale, root.mean))
-    coef, null = model.coef * (scale[..., -1:] / scale[..., :-1]), model.null / scale[..., :-1]
-    if not intercept:
-        return Line(coef, null)
-    slopes = xp.where(xp.isnan(coef), 0.0, coef)
-    level = mean[..., -1] - xp.vecdot(slopes, mean[..., :-1])
-    return Line(
-        xp.concat([level[..., None], coef], axis=-1),
-        xp.concat([-xp.vecdot(null, mean[..., :-1])[..., None], null], axis=-1),
-    )
+    coef, null = model.coef * (scale[..., -1:] / scale[..., :-1]), model.null
+    if intercept:
+        level = mean[..., -1] - xp.vecdot(xp.where(xp.isnan(coef), 0.0, coef), mean[..., :-1])
+        coef = xp.concat([level[..., None], coef], axis=-1)
+    if null.shape[-1]:
+        null = null / scale[..., :-1]
+        null = xp.concat(
+            [-xp.vecdot(null, mean[..., :-1])[..., None]] * intercept + [null], axis=-1
+        )
+    return Line(coef, null)
 
 
 def coefficients(ops: Ops, factor: Factor, line: Line, *, intercept: bool) -> Array:
@@ -59,6 +60,8 @@ def predictable(ops: Ops, factor: Factor, rows: Array, line: Line) -> Array:
         return abs(_each_row(ops, line.null, rows)) <= (limits.outside * size + rounding) * reach
 
     everywhere = ops.full((*line.null.shape[:-1], rows.shape[0]), True, xp.bool)
+    if not line.null.shape[-1]:
+        return everywhere
     return ops.rarely(xp.any(line.null != 0), inside, lambda: everywhere)
 
 

@@ -17,9 +17,10 @@ class Refit(NamedTuple):
     failed: Array  # (B,) a step would have refused this training set
     choices: Mapping[str, Array]  # by name, with a row for each member
     columns: Array | None = None  # (B, p) those in the model, if not all
+    widest: int = 0  # the most that a member has of those
     line: Line | None = None  # None until a step has fitted one
-    #: (B, sizes, q): the model that a selection had at each size.
-    by_size: Callable[[], Line] | None = None
+    #: (B, sizes, q): the model that a selection had at each size; and whether it had one.
+    by_size: Callable[[], tuple[Line, Array]] | None = None
     #: From predictions, (B, …), to those on y's own scale.
     undo: Callable[[Array], Array] = lambda values: values
     #: Each member's PRESS, if its line is not that of least squares.
@@ -68,8 +69,18 @@ def own_errors(refit: Refit) -> tuple[Array, Array]:
     if refit.columns is None:
         leverage = xp.vecdot(basis, basis)
     else:
-        root, basis = sample.root(), basis[:, frame.intercept :]
-        table = tableau.settle(ops, root, tableau.empty(ops, root), refit.columns)
-        projection = root.vectors[:, :-1, :-1].mT @ tableau.duals(ops, table)[:, :, :-1]
-        leverage = xp.vecdot(basis @ projection, basis) + int(frame.intercept) / factor.total
+        leverage = _leverage(refit, refit.columns)
     return rss, tableau.deleted_squares(ops, residuals, leverage * frame.weights)
+
+
+def _leverage(refit: Refit, columns: Array) -> Array:
+    """(B, n) on each member's own columns, over the rows' weights."""
+    root, frame = refit.sample.root(), refit.sample.frame
+    ops, xp, basis = frame.ops, frame.ops.xp, frame.factor.basis[:, frame.intercept : -1]
+    places = xp.argsort(xp.astype(~columns, xp.int8), axis=1, stable=True)[:, : refit.widest]
+    vectors = xp.take_along_axis(tableau.with_shadows(ops, root), places[:, :, None], axis=1)
+    usable = xp.take_along_axis(columns, places, axis=1)
+    directions = tableau.orthonormal(ops, vectors, root.n < 0, usable)[:, :, :-1]
+    flat = xp.reshape(directions, (places.shape[0] * refit.widest, basis.shape[1])) @ basis.T
+    squares = xp.reshape(flat**2, (*places.shape, basis.shape[0]))
+    return xp.sum(squares, axis=1) + int(frame.intercept) / frame.factor.total

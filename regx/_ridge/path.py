@@ -44,7 +44,7 @@ class Trace(NamedTuple):
 
     def line(self, ops: Ops, intercept: bool, coef: Array | None = None) -> Line:
         coef = ops.pick(self.coef, self.best) if coef is None else coef
-        return line_of(ops, self.root, Model(None, None, coef, ops.xp.zeros_like(coef)), intercept)
+        return line_of(ops, self.root, Model(None, None, coef, coef[..., :0]), intercept)
 
 
 def trace(sample: Sample, columns: Array | None, penalties: Array | None) -> Trace:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops
+from regx._backend.ops import Arrays
 from regx._linalg import subsets, sweep, tableau
 from regx._linalg.root import Root
 from regx._linalg.subsets import Model
@@ -15,32 +16,37 @@ from regx._selection.rule import Rule
 class Effects(NamedTuple):
     """(B, terms): of adding each term that is out, and of dropping each that is in."""
 
+    rss: Array  # (B, 1) before the move
     gain: Array  # the fall in RSS
     df: Array  # the rise in rank
-    press: Array | None = None  # the new PRESS
+    new_press: Array | None = None
+    press: Array | None = None  # (B, 1) before the move
 
 
 class BySweeps:
-    """For terms of one column each, and no PRESS."""
+    """For terms of one column each, and no PRESS. It has the same methods as `OnTableau`."""
 
     def __init__(self, ops: Ops, root: Root, rule: Rule) -> None:
-        self.ops, self.root = ops, root
+        self.ops, self.root, self.rule = ops, root, rule
 
-    def start(self, chosen: Array) -> sweep.Swept:
-        return sweep.swept_in(self.ops, self.root, chosen)
+    def start(self, chosen: Array, steps: int) -> sweep.Swept:
+        first = self.rule.terms if self.rule.method == "backward" else len(self.rule.keep)
+        return sweep.swept_in(self.ops, self.root, chosen, first, steps)
 
-    def model(self, swept: sweep.Swept, chosen: Array) -> Model:
-        return subsets.of_swept(self.ops, swept)
+    def record(self, swept: sweep.Swept, chosen: Array) -> Arrays:
+        """What to keep of each model, in the least time."""
+        return swept.cross, swept.diagonal
 
-    def press(self, swept: sweep.Swept) -> None:
-        return None
+    def models(self, *records: Array) -> Model:
+        return subsets.of_swept(self.ops, *records)
 
     def effects(self, swept: sweep.Swept, chosen: Array) -> Effects:
-        cross, diagonal = swept.matrix[:, -1, :-1], swept.diagonal[:, :-1]
-        return Effects(cross * cross / diagonal, self.ops.xp.sign(diagonal))
+        cross, diagonal = swept.cross[:, :-1], swept.diagonal[:, :-1]
+        gain, df = cross * cross / diagonal, self.ops.xp.sign(diagonal)
+        return Effects(swept.diagonal[:, -1:], gain, df)
 
     def move(self, swept: sweep.Swept, term: Array, own: Array, chosen: Array) -> sweep.Swept:
-        return sweep.sweep(self.ops, swept, term, own)
+        return sweep.sweep(self.ops, self.root, swept, term, own)
 
 
 class OnTableau:
@@ -51,34 +57,31 @@ class OnTableau:
         self.places = ops.asarray(np.argsort(order), ops.integer)
         self.orders = [ops.asarray(terms, ops.integer) for terms, _ in rule.bands]
 
-    def start(self, chosen: Array) -> Tableau:
+    def start(self, chosen: Array, steps: int) -> Tableau:
         ops, table = self.ops, tableau.empty(self.ops, self.root)
         if self.rule.keep:  # First, so that their columns depend on no term that can leave.
             table = self._settle(table, chosen & ops.asarray(self.rule.kept, ops.xp.bool))
         return self._settle(table, chosen) if self.rule.method == "backward" else table
 
-    def model(self, table: Tableau, chosen: Array) -> Model:
-        return subsets.of_tableau(
-            self.ops, self.root, table, self.rule.columns_of(self.ops, chosen)
-        )
+    def record(self, table: Tableau, chosen: Array) -> Arrays:
+        ops = self.ops
+        return subsets.of_tableau(ops, self.root, table, self.rule.columns_of(ops, chosen))
 
-    def press(self, table: Tableau) -> Array | None:
-        if self.rule.criterion != "press":
-            return None
-        return tableau.deleted_squares(self.ops, table.residuals, table.leverage)[:, None]
+    def models(self, *records: Array) -> Model:
+        return Model(*records)
 
     def effects(self, table: Tableau, chosen: Array) -> Effects:
-        xp = self.ops.xp
+        ops, xp = self.ops, self.ops.xp
         found = [
             self._of_band(table, chosen, xp.take(chosen, terms, axis=1), columns)
             for terms, columns in zip(self.orders, self.bands, strict=True)
         ]
-        return Effects(
-            *(
-                None if parts[0] is None else xp.take(xp.concat(parts, axis=1), self.places, axis=1)
-                for parts in zip(*found, strict=True)
-            )
-        )
+        joined = [
+            xp.take(xp.concat(a, axis=1), self.places, axis=1) for a in zip(*found, strict=True)
+        ]
+        if self.rule.criterion == "press":
+            joined.append(tableau.deleted_squares(ops, table.residuals, table.leverage)[:, None])
+        return Effects(tableau.squares(ops, table.vectors[:, -1:, :]), *joined)
 
     def move(self, table: Tableau, term: Array, own: Array, chosen: Array) -> Tableau:
         return self._settle(table, chosen)
@@ -86,7 +89,7 @@ class OnTableau:
     def _settle(self, table: Tableau, chosen: Array) -> Tableau:
         return tableau.settle(self.ops, self.root, table, self.rule.columns_of(self.ops, chosen))
 
-    def _of_band(self, table: Tableau, chosen: Array, inside: Array, columns: Array) -> Effects:
+    def _of_band(self, table: Tableau, chosen: Array, inside: Array, columns: Array) -> Arrays:
         ops, xp, rule = self.ops, self.ops.xp, self.rule
         shape = chosen.shape[0], *columns.shape
         if rule.single:
@@ -109,10 +112,10 @@ class OnTableau:
         gain = sign * xp.vecdot(along, along)
         df = sign * xp.round(xp.sum(xp.vecdot(moved, moved), axis=2))
         if rule.criterion != "press":
-            return Effects(gain, df)
+            return gain, df
         residuals = table.residuals[:, None, :] - times(moved.mT, sign[:, :, None] * along)
         leverage = table.leverage[:, None, :] + sign[:, :, None] * xp.sum(moved**2, axis=2)
-        return Effects(gain, df, tableau.deleted_squares(ops, residuals, leverage))
+        return gain, df, tableau.deleted_squares(ops, residuals, leverage)
 
     def _less_revived(
         self, table: Tableau, chosen: Array, moved: Array, inside: Array, columns: Array

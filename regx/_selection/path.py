@@ -1,23 +1,27 @@
 """Every criterion for each model that a selection passed through."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from regx._backend import Array, Ops, distributions, ops_of
-from regx._backend.ops import Arrays
+from regx._backend import Array, Ops, derived, distributions
 from regx._backend.record import static
 from regx._display import Description, Table
-from regx._linalg import tableau
 from regx._linalg.factor import Factor
-from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
-from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._model.result import Result
 from regx._model.statistics import Summary, ratio
 from regx._selection.criteria import CRITERIA, Models, every_criterion
+from regx._selection.press import press_along
 from regx._selection.rule import Rule, Search
+
+
+def _measure(name: str, doc: str | None = None) -> Any:
+    def get(path: "Path") -> Array:
+        return path.of_models(name)[..., : path.search.rss.shape[-1] - (not path.by_steps)]
+
+    return property(get, doc=doc)
 
 
 class Path(Result):
@@ -29,35 +33,46 @@ class Path(Result):
     MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
     FIELDS: ClassVar = ("selected", *MEASURES)
 
-    selected: Array  #: (models, terms) masks
-    size: Array  #: the number of terms
-    rank: Array  #: p, with the intercept
-    rss: Array
-    r2: Array
-    q2: Array  #: optimistic, since the same rows chose the terms
-    aic: Array
-    aicc: Array
-    bic: Array
-    cp: Array
-    r2_adj: Array
-    press: Array
-    p_value: Array  #: the partial F test of the step; also optimistic
-    terms: tuple[str, ...] = static()
-    by_steps: bool = static()
+    fit: Fit  #: on all the candidates
+    root: Root
+    search: Search
+    rule: Rule = static()
+
+    size = _measure("size", "The number of terms.")
+    rank = _measure("rank", "p, with the intercept.")
+    rss, r2 = _measure("rss"), _measure("r2")
+    q2 = _measure("q2", "Optimistic, since the same rows chose the terms.")
+    p_value = _measure("p_value", "The partial F test of the step; optimistic too.")
+
+    def __getattr__(self, name: str) -> Array:
+        """Each criterion, under its name."""
+        if name not in CRITERIA:
+            raise AttributeError(f"a Path has no attribute {name!r}")
+        return _measure(name).fget(self)
 
     @property
     def ops(self) -> Ops:
-        return ops_of(self.rss)
+        return self.fit.ops
+
+    @property
+    def by_steps(self) -> bool:
+        return self.rule.method != "exhaustive"
 
     @property
     def reached(self) -> Array:
         return self.rss == self.rss
 
+    @derived
+    def selected(self) -> Array:
+        """(models, terms) masks."""
+        return self.search.chosen[0, : self.reached.shape[0], :] & self.reached[:, None]
+
     @property
     def moves(self) -> list[str]:
         """Each model's step, as "+ x1", or for best subsets its terms. Eager only."""
         host = self._single()
-        names, masks = np.array(self.terms, object), host.selected[host.reached]
+        names = np.array([term.name for term in self.fit.labels.terms], object)
+        masks = host.selected[host.reached]
         if not self.by_steps:
             return [" + ".join(names[mask]) or "(none)" for mask in masks]
         term = (masks[1:] != masks[:-1]).argmax(axis=1)
@@ -78,6 +93,35 @@ class Path(Result):
         columns |= {k: v.astype(int) for k, v in columns.items() if k in ("size", "rank")}
         return Table("step" if self.by_steps else "terms", self.moves, columns, most, digits=5)
 
+    def of_models(self, name: str) -> Array:
+        """A measure of each of the search's models, which for best subsets end with the best."""
+        if name == "p_value":
+            return self._tests
+        return (self._with_press if name in ("press", "q2") else self._from_rss)[name]
+
+    @derived
+    def _from_rss(self) -> dict[str, Array]:
+        return self._values(None)
+
+    @derived
+    def _with_press(self) -> dict[str, Array]:
+        """It needs a pass over the rows, and the others do not."""
+        return self._values(
+            press_along(self.ops, self.fit.factor, self.root, self.search, self.rule)
+        )
+
+    @derived
+    def _tests(self) -> Array:
+        ops, values = self.ops, self._from_rss
+        return ops.run(
+            _test_steps, values["rss"], values["rank"], self.fit.n, by_steps=self.by_steps
+        )
+
+    def _values(self, press: Array | None) -> dict[str, Array]:
+        fit = self.fit
+        parts = fit.factor, fit.summary, fit.has_constant, self.root, self.search, press
+        return self.ops.run(_values, *parts, intercept=self.rule.intercept)
+
     def _notes(self) -> list[str]:
         reasons = {
             "cp": "Cp is undefined, since the full model leaves no residual.",
@@ -95,110 +139,33 @@ class Path(Result):
         return Description("Selection path", self.table({m: m for m in shown}), notes=self.notes)
 
 
-class _Trail(NamedTuple):
-    """The directions that enter and leave as one model turns into the next."""
-
-    directions: Array  # (moves, r)
-    signs: Array  # (moves,) 0 for padding
-    models: Array  # (moves,) the model that each leads to
-    residuals: Array  # (models, r)
-
-
-def path_of(fit: Fit, status: Array, root: Root, search: Search, rule: Rule) -> Path:
-    """`search` has a batch of one, and `root` is along the fit's own basis."""
-    ops, by_steps = fit.ops, rule.method != "exhaustive"
-    trail = ops.run(_retrace, root, search, rule=rule)
-    if not ops.is_traced():  # Leave out the padding, but not so exactly that each call compiles.
-        moves = int(ops.xp.sum(ops.real(trail.signs != 0)))
-        moves = min(moves // 16 * 16 + 16, trail.signs.shape[0])
-        trail = _Trail(*(a[:moves, ...] for a in trail[:3]), trail.residuals)
-    parts = fit.factor, fit.summary, fit.has_constant, root, search, trail
-    values = ops.run(_measure, *parts, rule=rule)
-    terms = tuple(term.name for term in fit.labels.terms)
-    return Path(status, **values, terms=terms, by_steps=by_steps)
-
-
-def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
-    xp, (_, columns, length) = ops.xp, root.vectors.shape
-    wanted, models = rule.columns_of(ops, search.chosen[0, ...]), search.rss.shape[1]
-    widest = min(columns - 1, length, rule.most * max(map(len, rule.columns)))
-    if rule.method != "exhaustive":
-        widest = max(map(len, rule.columns))
-    most = length + 2 * widest * models
-
-    def step(_: Any, state: tuple[Any, ...]) -> tuple[Any, ...]:
-        table, at, count, trail = state
-        column, go = tableau.next_move(ops, table, xp.take(wanted, at, axis=0))
-        sign = ops.real(go) * (1 - 2 * ops.real(ops.pick(table.active, column)))
-        table, direction = tableau.pivot(ops, root, table, column, go)
-        places, values = (count, count, count, at), (direction, sign, at, table.residuals)
-        trail = _Trail(*map(ops.put, trail, places, values))
-        arrived = ~tableau.next_move(ops, table, xp.take(wanted, at, axis=0))[1]
-        return table, at + xp.astype(arrived, at.dtype), count + xp.astype(go, at.dtype), trail
-
-    zero = ops.full(1, 0, ops.integer)
-    trail = _Trail(
-        ops.full((most + 1, length), 0.0),
-        ops.full(most + 1, 0.0),
-        ops.full(most + 1, 0, ops.integer),
-        ops.full((models, length), 0.0),
-    )
-    start = tableau.empty(ops, root), zero, zero, trail
-    return ops.loop(lambda state: (state[1] <= search.last)[0], step, start, most + models)[3]  # type: ignore[no-any-return]
-
-
-def _measure(
+def _values(
     ops: Ops,
     factor: Factor,
     summary: Summary,
     has_constant: Array,
     root: Root,
     search: Search,
-    trail: _Trail,
+    press: Array | None,
     *,
-    rule: Rule,
+    intercept: bool,
 ) -> dict[str, Array]:
-    xp, unit = ops.xp, root.scale[0, -1]
+    xp, n = ops.xp, ops.real(summary.n)
     chosen, rss, rank = (a[0, ...] for a in search[:3])
-    rss = xp.where((rank == 0) & rule.intercept, summary.tss + 0 * rss, rss * unit**2)
-    rank, n = rank + int(rule.intercept) + 0 * rss, ops.real(summary.n)
-    press = _press(ops, factor, trail, unit, rule.intercept) + 0 * rss
+    padding = 0 * rss
+    rss = xp.where((rank == 0) & intercept, summary.tss + padding, rss * root.scale[0, -1] ** 2)
+    rank, press = rank + int(intercept) + padding, rss * xp.nan if press is None else press
     variance = xp.where(factor.perfect, xp.nan, summary.sigma**2)
     tss = xp.where(summary.tss > 0, summary.tss, xp.nan)
-    values = every_criterion(
-        xp, Models(rss, rank, press, n, tss, n - ops.real(has_constant), variance)
-    )
-
-    before = [xp.concat([a[:1] * xp.nan, a[:-1]]) for a in (rss, rank)]
-    share = ratio(ops, xp.minimum(rss, before[0]), xp.maximum(rss, before[0]))
-    df = xp.where(rank == before[1], xp.nan, abs(rank - before[1]))
-    p_value = xp.exp(distributions.f_log_upper(ops, share, df, n - xp.maximum(rank, before[1])))
-    return values | {
-        "selected": chosen & (rss == rss)[:, None],
-        "size": xp.sum(ops.real(chosen), axis=1) + 0 * rss,
-        "rank": rank,
-        "rss": rss,
-        "p_value": p_value + (xp.nan if rule.method == "exhaustive" else 0),
-    }
+    models = Models(rss, rank, press, n, tss, n - ops.real(has_constant), variance)
+    size = xp.sum(ops.real(chosen), axis=1) + padding
+    return every_criterion(xp, models) | {"size": size, "rank": rank, "rss": rss}
 
 
-def _press(ops: Ops, factor: Factor, trail: _Trail, unit: Array, intercept: bool) -> Array:
-    """With counts, every copy of a row is left out together."""
-    xp, models = ops.xp, trail.residuals.shape[0]
-    effect = trail.signs[:, None] * ops.real(trail.models[:, None] <= ops.arange(models))
-    to_rows = trail.residuals * unit
-
-    def kernel(w: Array | None, basis: Array) -> tuple[Arrays, Arrays]:
-        design = basis[:, intercept:-1]
-        leverage = (design @ trail.directions[:, :-1].T) ** 2 @ effect + int(
-            intercept
-        ) / factor.total
-        remainder = 1 - weigh(leverage, w)
-        alone = remainder < 10 * LIMITS[ops.bits].tie
-        residuals = design @ to_rows[:, :-1].T + basis[:, -1:]  # Every model leaves all of e.
-        deleted = (residuals / xp.where(alone, 1.0, remainder)) ** 2
-        return (), (xp.sum(weigh(deleted, w), axis=0), xp.sum(ops.real(alone), axis=0))
-
-    size = max(ops.block_cells // max(effect.shape), 256)
-    press, alone = ops.blocks(kernel, factor.weights, factor.basis, size=size)[1]
-    return xp.where(alone > 0, xp.nan, press)
+def _test_steps(ops: Ops, rss: Array, rank: Array, n: Array, *, by_steps: bool) -> Array:
+    xp = ops.xp
+    rss_before, rank_before = (xp.concat([a[:1] * xp.nan, a[:-1]]) for a in (rss, rank))
+    share = ratio(ops, xp.minimum(rss, rss_before), xp.maximum(rss, rss_before))
+    df = xp.where((rank != rank_before) & by_steps, abs(rank - rank_before), xp.nan)
+    below = ops.real(n) - xp.maximum(rank, rank_before)
+    return xp.exp(distributions.f_log_upper(ops, share, df, below))

@@ -42,6 +42,17 @@ class Rule:
         """Whether every term is one column."""
         return all(len(columns) == 1 for columns in self.columns)
 
+    @property
+    def may_alias(self) -> bool:
+        """Whether a model on the way can hold a column that depends on its others."""
+        grows = self.method in ("forward", "stepwise")
+        return not (grows and self.single and not self.keep)
+
+    @cached_property
+    def widest(self) -> int:
+        """The most columns that the selected terms can have."""
+        return sum(sorted(map(len, self.columns), reverse=True)[: self.most])
+
     @cached_property
     def hierarchy(self) -> Any:
         """(terms, terms): 1 where the row needs the column. None if no term needs another."""
@@ -103,7 +114,10 @@ class Scales(NamedTuple):
     variance: Array  # the full model's s² if the criterion needs it, and NaN if it has none
 
     def loss(self, xp: Any, rule: Rule, rss: Array, rank: Array, press: Array | None) -> Array:
-        rss, press = (a if a is None else xp.maximum(a, self.floor) for a in (rss, press))
+        rss, press = (
+            xp.maximum(rss, self.floor),
+            press if press is None else xp.maximum(press, self.floor),
+        )
         models = Models(rss, rank + int(rule.intercept), press, self.n, 1.0, self.n, self.variance)
         return rule.judge.loss(xp, models)
 

@@ -15,7 +15,7 @@ from regx._model.lines import Line, coefficients
 from regx._model.procedure import Estimators, Procedure, working_fit
 from regx._model.refit import Step
 from regx._selection.criteria import CRITERIA
-from regx._selection.path import Path, path_of
+from regx._selection.path import Path
 from regx._selection.rule import Rule, Search
 from regx._selection.steps import Keep, Select, estimators
 from regx._selection.stop import REASONS, Stop
@@ -81,9 +81,7 @@ class Selection(Procedure):
     @derived
     def path(self) -> Path:
         """Every criterion at every step, or for the best subset of each size."""
-        if self.method != "exhaustive":
-            return self._models
-        return self._models.map_arrays(lambda a: a[:-1, ...] if a.ndim else a)
+        return Path(self.status, working_fit(self.inner), self.root, self.search, self.rule)
 
     @derived
     def fit(self) -> Fit:
@@ -97,12 +95,8 @@ class Selection(Procedure):
         """The path, with every criterion."""
         return self.path.to_frame()
 
-    @derived
-    def _models(self) -> Path:
-        return path_of(working_fit(self.inner), self.status, self.root, self.search, self.rule)
-
     def _of_selected(self, name: Any) -> Array:
-        return self.ops.xp.take(getattr(self._models, name), self.search.last)[0]
+        return self.ops.xp.take(self.path.of_models(name), self.search.last)[0]
 
     def _chosen(self) -> list[int]:
         if not self._has_values():

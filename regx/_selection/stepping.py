@@ -8,7 +8,7 @@ from regx._backend.ops import Arrays
 from regx._linalg import sweep
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
-from regx._linalg.subsets import Model, either_way
+from regx._linalg.subsets import either_way
 from regx._selection.moves import BySweeps, Effects, OnTableau
 from regx._selection.rule import Rule, Scales, Search, scales_of
 from regx._selection.stop import Stop
@@ -19,10 +19,10 @@ _HUGE = 1e30  # Stands for an undefined loss, so that a barred move can be worse
 class Walk(NamedTuple):
     state: Any
     chosen: Array  # (B, terms)
+    rank: Array  # (B, 1)
     went: Array  # (B,) in the last step
-    steps: Array  # (B,)
     loss: Array  # (B, 1) of the model before the last step
-    log: Arrays  # `chosen` and the fields of `Model`, (models, B, …)
+    log: Arrays  # (models, B, …): `went`, `chosen`, and the moves' own record
 
 
 def most_steps(rule: Rule, length: int) -> int:
@@ -51,40 +51,40 @@ def _walk(ops: Ops, root: Root, scales: Scales, rule: Rule, moves: Any) -> tuple
     most = most_steps(rule, root.vectors.shape[2])
 
     def step(count: Any, walk: Walk) -> Walk:
-        model = moves.model(walk.state, walk.chosen)
-        entries = zip(walk.log, (walk.chosen, *model), strict=True)
-        log = tuple(ops.store(array, count, value) for array, value in entries)
+        entries = walk.went, walk.chosen, *moves.record(walk.state, walk.chosen)
+        log = tuple(ops.store(array, count, a) for array, a in zip(walk.log, entries, strict=True))
         effects = moves.effects(walk.state, walk.chosen)
-        term, go, loss = judge.best_move(walk.chosen, model, moves.press(walk.state), effects)
-        own = index == xp.where(go & (count < most), term, -1)[:, None]
+        new_rank = walk.rank + effects.df
+        term, go, loss = judge.best_move(walk.chosen, walk.rank, new_rank, effects)
+        own = index == xp.where(go, term, -1)[:, None]
         chosen = walk.chosen ^ own[:, :-1]
-        state = moves.move(walk.state, term, own, chosen)
-        return Walk(state, chosen, go, xp.where(walk.went, count, walk.steps), loss, log)
+        rank = xp.where(go, ops.pick(new_rank, term), walk.rank[:, 0])[:, None]
+        return Walk(moves.move(walk.state, term, own, chosen), chosen, rank, go, loss, log)
 
-    chosen = ops.full((batch, rule.terms), rule.method == "backward", xp.bool) | judge.kept
-    shapes = (), (), (len(rule.owner),), (len(rule.owner),)
-    log = (
-        ops.full((most + 1, batch, rule.terms), False, xp.bool),
-        *(ops.full((most + 1, batch, *shape), 0.0) for shape in shapes),
-    )
-    start = moves.start(chosen), chosen, root.n >= 0, ops.full(batch, 0, ops.integer), scales.n
-    walk = ops.loop(lambda walk: xp.any(walk.went), step, Walk(*start, log), most + 1)
+    chosen = ops.full((batch, rule.terms), rule.method == "backward", xp.bool) | ~judge.free
+    state, went = moves.start(chosen, most + 1), ops.full(batch, True, xp.bool)
+    record = moves.record(state, chosen)
+    log = tuple(ops.full((most + 1, *a.shape), 0, a.dtype) for a in (went, chosen, *record))
+    start = Walk(state, chosen, moves.models(*record).rank[:, None], went, scales.n, log)
+    walk = ops.loop(lambda walk: xp.any(walk.went), step, start, most + 1)
 
-    path, rss, rank, coef, null = (xp.moveaxis(array, 0, 1) for array in walk.log)
-    rss = xp.where(ops.arange(most + 1) <= walk.steps[:, None], rss, xp.nan)
+    reached, path, *records = (xp.moveaxis(array, 0, 1) for array in walk.log)
+    rss, rank, coef, null = moves.models(*records)
+    rss, null = xp.where(reached, rss, xp.nan), null if rule.may_alias else null[:, :, :0]
+    steps = xp.sum(xp.astype(reached, ops.integer), axis=1, dtype=ops.integer) - 1
     full = xp.sum(ops.real(walk.chosen), axis=1) >= rule.most
     grows, room = rule.method != "backward", judge.room[:, 0]
     stop = ops.full(batch, Stop.FINISHED.value, ops.integer)
     for reason, holds in (
-        (Stop.SATURATED, (ops.pick(rank, walk.steps) + 1 >= room) & ~full & grows),
+        (Stop.SATURATED, (ops.pick(rank, steps) + 1 >= room) & ~full & grows),
         (Stop.MAX_TERMS, full & (grows and rule.most < rule.terms)),
         (Stop.UNDEFINED, walk.loss[:, 0] >= _HUGE),
-        (Stop.PERFECT, (ops.pick(rss, walk.steps) == 0) & grows),
+        (Stop.PERFECT, (ops.pick(rss, steps) == 0) & grows),
         (Stop.STEP_LIMIT, walk.went),
         (Stop.REFUSED, (rank[:, 0] >= room) | xp.isnan(scales.variance[:, 0])),
     ):
         stop = xp.where(holds, reason.value, stop)
-    return Search(path, rss, rank, coef, null, walk.steps, stop), walk.state
+    return Search(path, rss, rank, coef, null, steps, stop), walk.state
 
 
 class _Judge:
@@ -92,27 +92,26 @@ class _Judge:
 
     def __init__(self, ops: Ops, root: Root, scales: Scales, rule: Rule) -> None:
         self.ops, self.scales, self.rule = ops, scales, rule
-        self.kept = ops.asarray(rule.kept, ops.xp.bool)
+        self.free = ops.asarray(~rule.kept, ops.xp.bool)
         self.hierarchy = None if rule.hierarchy is None else ops.asarray(rule.hierarchy)
         #: A model of this rank would fit every row.
         self.room = root.distinct[:, None] - int(rule.intercept)
         self.tie, self.huge = LIMITS[ops.bits].tie, ops.full((), _HUGE)
 
     def best_move(
-        self, chosen: Array, model: Model, press: Array | None, effects: Effects
+        self, chosen: Array, rank: Array, new_rank: Array, effects: Effects
     ) -> tuple[Array, Array, Array]:
         """The term, whether to move it, and the loss of staying."""
         ops, xp, rule, scales = self.ops, self.ops.xp, self.rule, self.scales
-        rss, rank = model.rss[:, None], model.rank[:, None]
-        new_rss, new_rank = rss - effects.gain, rank + effects.df
+        rss, new_rss = effects.rss, effects.rss - effects.gain
         allowed, forced = self._allowed(chosen, rss, new_rank, effects.df)
         staying = rss
         if rule.criterion == "p_value":
             loss, allowed = self._tested(chosen, allowed, forced, rss, rank, new_rss, new_rank)
         else:
-            loss = scales.loss(xp, rule, new_rss, new_rank, effects.press)
+            loss = scales.loss(xp, rule, new_rss, new_rank, effects.new_press)
             if rule.criterion is not None and rule.stops:
-                staying = xp.minimum(scales.loss(xp, rule, rss, rank, press), self.huge)
+                staying = xp.minimum(scales.loss(xp, rule, rss, rank, effects.press), self.huge)
                 # Where no move has a defined loss, a forced one is chosen by RSS.
                 helps = loss < staying - 4 * ops.eps * (scales.n + abs(staying))
                 if forced is not None:
@@ -145,7 +144,7 @@ class _Judge:
         return allowed if rule.method == "forward" else allowed | self._may_leave(chosen), None
 
     def _may_leave(self, chosen: Array) -> Array:
-        free = chosen & ~self.kept
+        free = chosen & self.free
         if self.hierarchy is None:
             return free
         return free & (self.ops.real(chosen) @ self.hierarchy == 0)

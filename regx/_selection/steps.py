@@ -28,6 +28,7 @@ class Select(NamedTuple):
         selected, line = outcome(ops, root, found, rule=rule)
         return refit._replace(
             columns=rule.columns_of(ops, selected),
+            widest=rule.widest,
             failed=refit.failed | (found.stop == Stop.REFUSED.value),
             choices={
                 **refit.choices,
@@ -54,7 +55,8 @@ class Keep(NamedTuple):
         ops = refit.sample.ops
         selected = ops.xp.broadcast_to(selected, (refit.sample.size, self.rule.terms))
         columns = self.rule.columns_of(ops, selected)
-        return refit._replace(columns=columns, choices={**refit.choices, "selected": selected})
+        choices = {**refit.choices, "selected": selected}
+        return refit._replace(columns=columns, widest=self.rule.widest, choices=choices)
 
     def cells(self, rows: int, columns: int) -> int:
         return 6 * columns * (min(rows, columns) + 6)
@@ -79,20 +81,21 @@ def outcome(ops: Ops, root: Root, found: Search, *, rule: Rule) -> tuple[Array, 
         wanted = rule.columns_of(ops, xp.take(selected, members, axis=0))
         return fit_columns(ops, some(ops, root, members), wanted)
 
-    if rule.method != "exhaustive" and (not rule.single or rule.keep or rule.hierarchy is not None):
+    if rule.method != "exhaustive" and rule.may_alias:
         model = ops.redo(
             xp.any(xp.isnan(model[2]), axis=1), in_order, model, size=selected.shape[0]
         )
     return selected, line_of(ops, root, Model(*model), rule.intercept)
 
 
-def _by_size(ops: Ops, root: Root, found: Search, rule: Rule) -> Line:
-    """Its coefficients are infinite for a size that a member never had."""
+def _by_size(ops: Ops, root: Root, found: Search, rule: Rule) -> tuple[Line, Array]:
     xp, (place, reached) = ops.xp, last_of_each_size(ops, root, found, rule)
-    place = place[:, :, None]
-    coef, null = (xp.take_along_axis(array, place, axis=1) for array in (found.coef, found.null))
-    line = line_of(ops, root, Model(None, None, coef, null), rule.intercept)
-    return line._replace(coef=xp.where(reached[:, :, None], line.coef, xp.inf))
+    coef, null = found.coef, found.null
+    if rule.method != "forward" or rule.keep:  # Or else step k has k terms already.
+        coef, null = (
+            xp.take_along_axis(array, place[:, :, None], axis=1) for array in (coef, null)
+        )
+    return line_of(ops, root, Model(None, None, coef, null), rule.intercept), reached
 
 
 def last_of_each_size(ops: Ops, root: Root, found: Search, rule: Rule) -> tuple[Array, Array]:

@@ -249,8 +249,8 @@ def _simulate(
         noise = spread * stream.normal(ops, seed, members, means.shape[0])
         by_size = repeat(Sample(frame, None, means + noise), replay.steps, (None,)).by_size
         assert by_size is not None
-        coef = by_size().coef
-        reached = ~xp.any(xp.isinf(coef), axis=2, keepdims=True)
+        (coef, _), reached = by_size()
+        reached = reached[:, :, None]
         share = ops.real(reached) if live is None else ops.real(reached) * live[:, None, None]
         errors = xp.where(xp.isfinite(coef), coef, 0.0) - target.coef
         own = ((noise * frame.weights) @ factor.basis[:, :-1]) @ target.full

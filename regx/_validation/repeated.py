@@ -88,9 +88,11 @@ def _score(refit: Refit, rows: Array, asked: Array) -> tuple[Arrays, Arrays]:
 def _by_size(refit: Refit, rows: Array, asked: Array) -> Arrays:
     assert refit.by_size is not None
     ops, xp, frame = refit.sample.ops, refit.sample.ops.xp, refit.sample.frame
-    line = refit.by_size()
-    reached = ~xp.any(xp.isinf(line.coef), axis=2) & ~refit.failed[:, None]
-    line = Line(*(xp.where(reached[:, :, None], a, 0.0) for a in line))
+    line, reached = refit.by_size()
+    reached, (batch, sizes, _) = reached & ~refit.failed[:, None], line.coef.shape
+    # With −1 for the response, one product gives every residual.
+    coef = xp.concat([line.coef, ops.full((batch, sizes, 1), -1.0)], axis=2)
+    coef = xp.reshape(coef, (batch * sizes, -1))
 
     def kernel(live: Array | None, rows: Array, y: Array, *times: Array) -> tuple[Arrays, Arrays]:
         weights, copies = ((a.T if live is None else a.T * live)[:, :, None] for a in times)
@@ -100,8 +102,7 @@ def _by_size(refit: Refit, rows: Array, asked: Array) -> Arrays:
             return residuals**2 @ weights, ops.real(known) @ copies
 
         def plainly() -> Arrays:
-            squares = linear(ops, rows, line)
-            squares -= y
+            squares = xp.reshape(coef @ xp.concat([rows, y[:, None]], axis=1).T, (batch, sizes, -1))
             squares *= squares
             errors = squares @ weights
             return errors, xp.sum(copies, axis=1, keepdims=True) + 0 * errors
@@ -111,6 +112,6 @@ def _by_size(refit: Refit, rows: Array, asked: Array) -> Arrays:
         return (), ops.rarely(xp.any(line.null != 0), generally, plainly)
 
     times = ((ops.real(asked) * each).T for each in (frame.weights, frame.copies))
-    size = max(ops.block_cells // (reached.shape[0] * reached.shape[1]), 64)
+    size = max(ops.block_cells // (batch * sizes), 64)
     sums = ops.blocks(kernel, None, rows, frame.factor.data[:, -1], *times, size=size)[1]
     return *(xp.where(reached, a[:, :, 0], 0.0) for a in sums), ops.real(reached)

@@ -46,7 +46,8 @@ def test_against_literal_refits(intercept, weighted):
         X, special.boxcox(y / found.scale, found.lam), weights=weights, intercept=intercept
     )
     assert_close(found.fit.coef, again.coef, 1e-11)
-    assert_close(found.predict(X), found.scale * special.inv_boxcox(again.fitted, found.lam), 1e-11)
+    undone = np.nan_to_num(special.inv_boxcox(again.fitted, found.lam))  # 0 beyond its range
+    assert_close(found.predict(X), found.scale * undone, 1e-11)
 
 
 def test_counts_and_weights_of_zero():
