@@ -27,6 +27,17 @@ class Frame:
         self.mean = int(intercept) * ((factor.centre - self.origin) + factor.excess / factor.total)
         self.pairs: Array | None = None
 
+    def in_basis(self) -> Array:
+        """(q + 1, m): each column in the basis Q, the design's measured from the origin."""
+        ops, xp, slots = self.ops, self.ops.xp, self.coordinates.shape[1]
+        centred = [
+            ops.full((int(self.intercept), slots), 0.0),
+            self.coordinates * self.unit[:, None],
+        ]
+        return xp.concat(centred) + self.mean[:, None] * ops.eye(1, slots) * xp.sqrt(
+            self.factor.total
+        )
+
     def rows(self) -> Array:
         """The design, measured from the origin."""
         return self.factor.data[:, :-1] - self.origin[:-1]

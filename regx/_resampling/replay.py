@@ -47,7 +47,7 @@ def replay_of(
     if batch is None:
         workers = ops.workers() if total * cells > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (item * cells * workers)
-        wanted = max(4 * ops.batch_cells // cells, 64 if reweighted and not keep_pairs else 8)
+        wanted = max(6 * ops.batch_cells // cells, 64 if reweighted and not keep_pairs else 8)
         turns = math.ceil(total / (workers * max(min(wanted, room), 1)))
         batch = math.ceil(total / (workers * turns))  # No worker is left idle.
     else:

@@ -9,6 +9,7 @@ from regx._linalg import sweep
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.subsets import either_way
+from regx._selection.criteria import CRITERIA
 from regx._selection.moves import BySweeps, Effects, OnTableau
 from regx._selection.rule import Rule, Scales, Search, scales_of
 from regx._selection.stop import Stop
@@ -47,7 +48,8 @@ def step_through(ops: Ops, root: Root, *, rule: Rule) -> Search:
 
 def _walk(ops: Ops, root: Root, scales: Scales, rule: Rule, moves: Any) -> tuple[Search, Any]:
     xp, batch = ops.xp, root.n.shape[0]
-    judge, index = _Judge(ops, root, scales, rule), ops.arange(rule.terms + 1)
+    judge = _Judge(ops, root, scales, rule, isinstance(moves, OnTableau))
+    index = ops.arange(rule.terms + 1)
     most = most_steps(rule, root.vectors.shape[2])
 
     def step(count: Any, walk: Walk) -> Walk:
@@ -90,8 +92,10 @@ def _walk(ops: Ops, root: Root, scales: Scales, rule: Rule, moves: Any) -> tuple
 class _Judge:
     """Which move each member makes."""
 
-    def __init__(self, ops: Ops, root: Root, scales: Scales, rule: Rule) -> None:
+    def __init__(self, ops: Ops, root: Root, scales: Scales, rule: Rule, exact: bool) -> None:
         self.ops, self.scales, self.rule = ops, scales, rule
+        #: If not, a fit that comes near to perfect is done again, so it needs no check here.
+        self.exact = exact
         self.free = ops.asarray(~rule.kept, ops.xp.bool)
         self.hierarchy = None if rule.hierarchy is None else ops.asarray(rule.hierarchy)
         #: A model of this rank would fit every row.
@@ -106,21 +110,23 @@ class _Judge:
         rss, new_rss = effects.rss, effects.rss - effects.gain
         allowed, forced = self._allowed(chosen, rss, new_rank, effects.df)
         staying = rss
-        if rule.criterion == "p_value":
+        if rule.criterion is None:
+            loss = xp.maximum(new_rss, scales.floor)
+        elif rule.criterion == "p_value":
             loss, allowed = self._tested(chosen, allowed, forced, rss, rank, new_rss, new_rank)
         else:
             loss = scales.loss(xp, rule, new_rss, new_rank, effects.new_press)
-            if rule.criterion is not None and rule.stops:
-                staying = xp.minimum(scales.loss(xp, rule, rss, rank, effects.press), self.huge)
-                # Where no move has a defined loss, a forced one is chosen by RSS.
-                helps = loss < staying - 4 * ops.eps * (scales.n + abs(staying))
-                if forced is not None:
-                    defined = xp.any(allowed & (loss < _HUGE), axis=1, keepdims=True)
-                    loss, helps = xp.where(defined, loss, scales.n * new_rss), helps | forced
-                allowed = allowed & helps
+        if rule.criterion in CRITERIA and rule.stops:
+            staying = xp.minimum(scales.loss(xp, rule, rss, rank, effects.press), self.huge)
+            helps = loss < staying - scales.slack(4 * ops.eps, staying)
+            if forced is not None:  # Where no move has a defined loss, it is chosen by RSS.
+                defined = xp.any(allowed & (loss < _HUGE), axis=1, keepdims=True)
+                loss, helps = xp.where(defined, loss, scales.n * new_rss), helps | forced
+            allowed = allowed & helps
         loss = xp.where(allowed, loss, self.huge)
         least = xp.min(loss, axis=1, keepdims=True)
-        term, go = ops.first(loss <= least + scales.slack(self.tie, least)), least[:, 0] < _HUGE
+        slack = self.tie * rss if rule.criterion is None else scales.slack(self.tie, least)
+        term, go = ops.first(loss <= least + slack), least[:, 0] < self.huge
         if rule.method == "forward":
             return term, go, staying
         # As in R, a term that adds nothing to the others leaves first, and the last such first.
@@ -136,7 +142,9 @@ class _Judge:
             size = xp.sum(ops.real(chosen), axis=1, keepdims=True)
         if rule.method == "backward":
             return self._may_leave(chosen), None if size is None else size > rule.most
-        allowed = (df > 0) & (new_rank < self.room) & (rss > 0)
+        allowed = df > 0
+        if self.exact:
+            allowed = allowed & (new_rank < self.room) & (rss > 0)
         if size is not None:
             allowed = allowed & (size < rule.most)
         if self.hierarchy is not None:

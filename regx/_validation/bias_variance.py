@@ -158,15 +158,9 @@ class _Target(NamedTuple):
 
 
 def _target(ops: Ops, frame: Frame, status: Array, truth: Array | None, sigma: Array) -> _Target:
-    xp, factor, first = ops.xp, frame.factor, int(frame.intercept)
+    xp, factor = ops.xp, frame.factor
     origin, constant = frame.origin[:-1], ops.eye(1, frame.origin.shape[0] - 1)[0, :]
-    slots = factor.basis.shape[1] - 1
-    to_basis = xp.concat(
-        [ops.full((first, slots), 0.0), (frame.coordinates * frame.unit[:, None])[:-1, :]]
-    )
-    to_basis = to_basis + ops.outer(
-        frame.mean[:-1], ops.eye(1, slots)[0, :] * xp.sqrt(factor.total)
-    )
+    to_basis = frame.in_basis()[:-1, :]
     coef, full = (
         -factor.transform[:-1, -1] if truth is None else truth,
         factor.transform[:-1, :-1].T,

@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Arrays, Tick
+from regx._linalg import reweight
 from regx._linalg.factor import Factor
+from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
 from regx._model.lines import Line, linear, predictable
 from regx._model.refit import Refit, Step, repeat
 from regx._model.sample import Sample
@@ -90,28 +93,33 @@ def _by_size(refit: Refit, rows: Array, asked: Array) -> Arrays:
     ops, xp, frame = refit.sample.ops, refit.sample.ops.xp, refit.sample.frame
     line, reached = refit.by_size()
     reached, (batch, sizes, _) = reached & ~refit.failed[:, None], line.coef.shape
-    # With −1 for the response, one product gives every residual.
-    coef = xp.concat([line.coef, ops.full((batch, sizes, 1), -1.0)], axis=2)
-    coef = xp.reshape(coef, (batch * sizes, -1))
+    weights, copies = (ops.real(asked) * each for each in (frame.weights, frame.copies))
 
-    def kernel(live: Array | None, rows: Array, y: Array, *times: Array) -> tuple[Arrays, Arrays]:
-        weights, copies = ((a.T if live is None else a.T * live)[:, :, None] for a in times)
-
-        def generally() -> Arrays:
+    def from_rows() -> Arrays:
+        def kernel(
+            live: Array | None, rows: Array, y: Array, *times: Array
+        ) -> tuple[Arrays, Arrays]:
+            weights, copies = (weigh(a, live).T[:, :, None] for a in times)
             residuals, known = _errors(refit, line, rows, y)
-            return residuals**2 @ weights, ops.real(known) @ copies
+            return (), ((residuals**2 @ weights)[:, :, 0], (ops.real(known) @ copies)[:, :, 0])
 
-        def plainly() -> Arrays:
-            squares = xp.reshape(coef @ xp.concat([rows, y[:, None]], axis=1).T, (batch, sizes, -1))
-            squares *= squares
-            errors = squares @ weights
-            return errors, xp.sum(copies, axis=1, keepdims=True) + 0 * errors
+        size = max(ops.block_cells // (batch * sizes), 64)
+        return ops.blocks(
+            kernel, None, rows, frame.factor.data[:, -1], weights.T, copies.T, size=size
+        )[1]
 
-        if "lam" in refit.choices:
-            return (), generally()
-        return (), ops.rarely(xp.any(line.null != 0), generally, plainly)
-
-    times = ((ops.real(asked) * each).T for each in (frame.weights, frame.copies))
-    size = max(ops.block_cells // (batch * sizes), 64)
-    sums = ops.blocks(kernel, None, rows, frame.factor.data[:, -1], *times, size=size)[1]
-    return *(xp.where(reached, a[:, :, 0], 0.0) for a in sums), ops.real(reached)
+    if "lam" in refit.choices or frame.pairs is None:
+        sums = from_rows()
+    else:
+        # Each model's residuals are a combination of [Q e], so their squares are a quadratic form.
+        columns = frame.in_basis()
+        design = xp.reshape(line.coef, (batch * sizes, -1)) @ columns[:-1, :]
+        along = xp.reshape(columns[-1, :] - design, (batch, sizes, -1))
+        direction = xp.concat([along, ops.full((batch, sizes, 1), 1.0)], axis=2)
+        gram = reweight.grams(ops, frame.factor.basis, weights, frame.pairs)
+        errors, number = xp.vecdot(direction @ gram, direction), xp.sum(copies, axis=1)[:, None]
+        whole = (xp.vecdot(along, along) + frame.factor.rss) * number / xp.sum(frame.copies)
+        # It cancels beside a wild value, and is NaN for a model with an aliased column.
+        doubted = xp.any(reached & ~(errors * LIMITS[ops.bits].inflation ** 1.5 >= whole))
+        sums = ops.rarely(doubted, from_rows, lambda: (errors, number + 0 * errors))
+    return *(xp.where(reached, a, 0.0) for a in sums), ops.real(reached)
