@@ -89,6 +89,24 @@ def test_backends(capsys):
     assert found["numpy"].startswith("ready")
 
 
+def test_select_and_boxcox(capsys):
+    main(["select", *MODEL, "--method", "forward", "--criterion", "none", "--max-terms", "2"])
+    best = regx.select(FIT, "forward", criterion=None, max_terms=2)
+    assert capsys.readouterr().out == f"{best}\n\n{best.fit}\n"
+    main(["boxcox", *MODEL, "--low", "-1", "--json"])
+    assert json.loads(capsys.readouterr().out) == regx.boxcox(FIT, bounds=(-1, 2)).to_dict()
+
+
+def test_a_procedure_is_validated_scrambled_and_tested(capsys):
+    steps = ["--boxcox", "--select", "stepwise", "--keep", "x4", "--ridge"]
+    main(["validate", *MODEL, *steps, "--scramble", "19", "--test", MODEL[0], "--json"])
+    found = json.loads(capsys.readouterr().out)
+    model = regx.ridge(regx.select(regx.boxcox(FIT), keep="x4"))
+    assert found.pop("scramble") == regx.scramble(model, 19).to_dict()
+    assert found.pop("external") == regx.external(model, regx.example()).to_dict()
+    assert found == regx.validate(model, regx.LeaveOneOut()).to_dict()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -102,6 +120,9 @@ def test_backends(capsys):
         (["fit", *MODEL, "--header", "none"], "its columns are 'x1'"),
         (["validate", *MODEL, "--fraction", "1.5"], "fraction is 1.5; it must lie between"),
         (["fitt"], "fitt"),
+        (["validate", *MODEL, "--max-terms", "2"], "--max-terms needs --select"),
+        (["select", *MODEL, "--keep", "x9"], "keep has 'x9'"),
+        (["boxcox", MODEL[0], "I(y - 600) ~ x1"], "0 or less in row 1:"),
         (["validate", *MODEL, "--folds", "99"], "only 17 rows"),
         (["validate", *MODEL, "--scheme", "loo", "--folds", "3"], "does not take --folds"),
         (["validate", *MODEL, "--resamples", "9", "--folds", "3"], "no scheme takes both"),

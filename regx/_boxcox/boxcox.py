@@ -155,9 +155,9 @@ def boxcox(
 ) -> BoxCox:
     """Find the power λ of a positive response that makes the regression's likelihood highest.
 
-    The profile is computed at `points` powers within `bounds`, by default 101; the maximum and the ends of the
-    interval are then refined between them. With `lam`, the model uses that power instead, and
-    validation holds it fixed.
+    The profile is computed at `points` powers within `bounds`, by default 101. The maximum and the
+    ends of the interval are then refined between them. With `lam`, the model uses that power
+    instead, and validation holds it fixed.
 
     >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
     >>> found.rounded_name
@@ -203,7 +203,7 @@ def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
         return f"lam is {lam!r}; it must be finite"
     return (
         "the model fits every power of the response exactly, so no λ is better than another "
-        f"(rank {int(fit.rank)} on {int(fit.n):,} rows): use fewer terms, and a response that varies"
+        f"(rank {int(fit.rank)} on {int(fit.n):,} rows): it needs fewer terms, or a y that varies"
     )
 
 

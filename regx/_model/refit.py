@@ -66,10 +66,7 @@ def own_errors(refit: Refit) -> tuple[Array, Array]:
     rss = xp.vecdot(residuals, residuals)
     if refit.press is not None:
         return rss, refit.press
-    if refit.columns is None:
-        leverage = xp.vecdot(basis, basis)
-    else:
-        leverage = _leverage(refit, refit.columns)
+    leverage = xp.vecdot(basis, basis) if refit.columns is None else _leverage(refit, refit.columns)
     return rss, tableau.deleted_squares(ops, residuals, leverage * frame.weights)
 
 

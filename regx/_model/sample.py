@@ -19,7 +19,9 @@ class Frame:
         xp, rows = ops.xp, factor.data.shape[0]
         self.ops, self.factor, self.intercept = ops, factor, intercept
         self.weights = ops.full(rows, 1.0) if factor.weights is None else factor.weights
-        self.copies = self.weights if factor.weights is None else copies_of(ops, factor, counts)
+        self.copies: Array = (
+            self.weights if factor.weights is None else copies_of(ops, factor, counts)
+        )
         self.origin = origin_of(ops, factor, intercept)
         #: Dividing by these keeps the squares of any column in range.
         self.unit = xp.where(factor.norms > 0, factor.norms, 1.0)[intercept:]
@@ -174,7 +176,7 @@ class Sample:
     def _gram(self) -> Array:
         return reweight.grams(self.ops, self.frame.factor.basis, self.weights, self.frame.pairs)
 
-    def _from_basis(self) -> tuple[Arrays, Array | None]:
+    def _from_basis(self) -> tuple[Arrays, Array]:
         ops, xp, frame, factor = self.ops, self.ops.xp, self.frame, self.frame.factor
         first, size = int(frame.intercept), self.size
         design, y = frame.coordinates[:-1, :], frame.coordinates[-1:, :]

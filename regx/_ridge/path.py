@@ -122,7 +122,7 @@ def trace(sample: Sample, columns: Array | None, penalties: Array | None) -> Tra
 class Shrink(NamedTuple):
     """Ridge as a step that can be repeated on a batch of training sets."""
 
-    count: int  # of penalties
+    penalties: int
 
     def apply(self, refit: Refit, penalties: Any) -> Refit:
         sample, ops = refit.sample, refit.sample.ops
@@ -136,4 +136,4 @@ class Shrink(NamedTuple):
         )
 
     def cells(self, rows: int, columns: int) -> int:
-        return (rows + columns) * (6 * columns + 3 * self.count)
+        return (rows + columns) * (6 * columns + 3 * self.penalties)

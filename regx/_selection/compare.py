@@ -1,5 +1,6 @@
 """Several fits of one data set, side by side."""
 
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -85,7 +86,7 @@ def compare(*fits: Fit | Procedure) -> Comparison:
                 f"fits 1 and {place} use different rows ({min(rows):,} and {max(rows):,}), so "
                 "their criteria cannot be compared: drop incomplete rows before fitting"
             )
-    own: list[Fit] = [getattr(model, "fit", model) for model in fits]  # type: ignore[misc]
+    own: list[Any] = [getattr(model, "fit", model) for model in fits]
     jacobians = [[step._log_jacobian() for step in chain(model)] for model in fits]
     parts = [(fit.factor, fit.summary, fit.press, fit.has_constant) for fit in own]
     given = [(fit.status, fit.factor.data[:, -1], fit.factor.weights) for fit in bases]
@@ -132,9 +133,7 @@ def _compare(
     jacobian = xp.stack([sum(terms, nan) for terms in jacobians])
     values |= {name: values[name] - 2 * jacobian for name in ("aic", "aicc", "bic")}
 
-    nested = xp.stack(
-        [status < 0, *(_nested(ops, *pair) for pair in zip(factors, factors[1:], strict=False))]
-    )
+    nested = xp.stack([status < 0, *(_nested(ops, *pair) for pair in pairwise(factors))])
     rss_before, p_before = (xp.concat([a[:1], a[:-1]]) for a in (rss, p))
     small, large = xp.minimum(rss, rss_before), xp.maximum(rss, rss_before)
     df = xp.where(nested & (p != p_before) & (small > 0), abs(p - p_before), xp.nan)

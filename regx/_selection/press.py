@@ -60,7 +60,7 @@ def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
         ops.full((models, length), 0.0),
     )
     start = tableau.empty(ops, root), zero, zero, trail
-    return ops.loop(lambda state: (state[1] <= search.last)[0], step, start, most + models)[3]  # type: ignore[no-any-return]
+    return ops.loop(lambda state: (state[1] <= search.last)[0], step, start, most + models)[3]
 
 
 def _press(ops: Ops, factor: Factor, trail: _Trail, unit: Array, *, intercept: bool) -> Array:

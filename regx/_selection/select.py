@@ -161,8 +161,8 @@ def _why_refused(fit: Fit, rule: Rule) -> str:
         )
     if rule.method == "backward":
         return (
-            f"backward selection starts from the full model, which fits every row exactly ({size}): "
-            'use "forward" or "stepwise"'
+            "backward selection starts from the full model, which fits every row exactly "
+            f'({size}): use "forward" or "stepwise"'
         )
     return (
         "there is no model to select: with the intercept and keep alone, every row is fitted "

@@ -104,7 +104,7 @@ class Selection(Procedure):
                 "terms and fit depend on values, so a traced or batched selection has neither: "
                 "use selected and coef"
             )
-        return np.flatnonzero(self.ops.to_host(self.selected)).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(self.ops.to_host(self.selected)).tolist()
 
     def _step(self) -> tuple[Step, Any]:
         rule = replace(self.rule, n_best=1)

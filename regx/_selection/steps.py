@@ -74,7 +74,10 @@ def search(
 def outcome(ops: Ops, root: Root, found: Search, *, rule: Rule) -> tuple[Array, Line]:
     """Each member's selected terms, and their fit."""
     xp = ops.xp
-    selected, *model = (ops.pick(array, found.last) for array in found[:5])
+    selected, model = (
+        ops.pick(found.chosen, found.last),
+        tuple(ops.pick(a, found.last) for a in found[1:5]),
+    )
 
     def in_order(members: Array) -> Model:
         # Which of some dependent columns is aliased must not depend on the order of the steps.

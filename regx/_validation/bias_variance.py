@@ -102,9 +102,7 @@ def bias_variance(
     of, total = choose("of", of, ("prediction", "coef")), whole("simulations", simulations, 2)
     base_of(model)
     if isinstance(model, Fit) or model.COMPLEXITY is None:
-        raise TypeError(
-            f"a {type(model).__name__} has no path of complexities: pass a result of select or ridge"
-        )
+        raise TypeError(f"a {type(model).__name__} has no path: pass a result of select or ridge")
     fit, path = working_fit(model), model._along_path()
     ops, against = fit.ops, "full fit" if truth is None else "truth"
     truth, sigma = _given(fit, truth, sigma)
@@ -184,6 +182,7 @@ def _measured(ops: Ops, frame: Frame, target: _Target, of: str, errors: Array) -
 
 
 def _figures(ops: Ops, status: Array, complexity: Array, bias2: Array, variance: Array) -> Any:
+    bias2 = ops.xp.where(abs(bias2) < ops.eps**0.75 * variance, 0.0, bias2)  # Rounding alone
     bias2, variance = bias2 + blank(ops, status), variance + blank(ops, status)
     values = {"complexity": complexity, "bias2": bias2, "variance": variance}
     return values | {"status": status, "mse": bias2 + variance}

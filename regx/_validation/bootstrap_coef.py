@@ -8,7 +8,7 @@ from regx._backend import Array, Ops, distributions, ops_of, stream
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
 from regx._backend.record import static
-from regx._display import Description, Table, progress_bar
+from regx._display import Description, Table, progress_bar, to_json_value
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.rows import block_rows, weigh
@@ -61,8 +61,7 @@ class BootstrapCoef(Result):
             return self.coef[..., None] + ends
 
     def to_dict(self) -> dict[str, Any]:
-        ends = self._single().conf_int()
-        return super().to_dict() | {"conf_int": np.where(np.isfinite(ends), ends, None).tolist()}  # type: ignore[call-overload]
+        return super().to_dict() | {"conf_int": to_json_value(self._single().conf_int())}
 
     def _notes(self) -> list[str]:
         notes, names = [], np.array(self.names, object)
@@ -84,7 +83,7 @@ class BootstrapCoef(Result):
     def _describe(self) -> Description:
         columns = {name: getattr(self, name) for name in ("coef", "bias", "stderr")}
         columns |= dict(zip(("95% BCa lower", "upper"), self.conf_int().T, strict=True))
-        title = f"Bootstrap of the coefficients ({self.kind}): {len(self.draws):,} draws, seed {self.seed}"
+        title = f"Bootstrap ({self.kind}): {len(self.draws):,} draws, seed {self.seed}"
         return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
 
 

@@ -63,7 +63,7 @@ class Choices(Result):
         return notes
 
     def _describe(self) -> Description:
-        figures, tables = {}, []
+        figures, tables = dict[str, Any](), []
         for name, values in (("λ", self.lam), ("penalty", self.penalty)):
             if values is not None and not self.failed.all():
                 low, middle, high = np.quantile(values[~self.failed], [0.05, 0.5, 0.95])
@@ -85,6 +85,6 @@ class Choices(Result):
                 "Q²": self.q2_by_size,
                 "resamples": self.resamples_by_size,
             }
-            columns = {name: values[sizes] for name, values in columns.items()}  # type: ignore[index]
+            columns = {name: values[sizes] for name, values in columns.items()}
             tables.append(Table("size", sizes, columns, digits=4))
         return Description("Choices in the resamples", table, figures, self.notes, tables)

@@ -70,7 +70,7 @@ def test_every_lane_against_scikit_learn(xp):
 
 def test_no_penalty_is_least_squares_and_many_rows_go_in_blocks():
     X, y, _ = problem(6000, 4)
-    fit = regx.fit(X + [1e9, 0, 0, 0], y)
+    fit = regx.fit(X + np.eye(4)[0] * 1e9, y)
     found = regx.ridge(fit, np.linspace(0, 1, 100))
     assert_close(found.coef_path[0], fit.coef, 1e-9)
     assert_close(found.press[0], fit.press, 1e-10)

@@ -121,7 +121,7 @@ def test_vmap_and_a_refusal_under_jit(jax):
         assert found.status.tolist() == [0, 0, regx.Status.NO_RESIDUAL]
         assert np.isnan(found.coef[2]).all()
         with pytest.raises(ValueError, match="use selected and coef"):
-            found.terms
+            print(found.terms)
 
 
 def test_float64_on_jax_with_x64_off():

@@ -125,5 +125,5 @@ def test_a_search_too_large_to_end_says_so(capsys):
 
 
 def test_press_is_refused_where_it_cannot_be_exact():
-    with pytest.raises(ValueError, match="PRESS cannot be bounded.*Lower max_terms"):
+    with pytest.raises(ValueError, match=r"PRESS cannot be bounded.*Lower max_terms"):
         regx.select(regx.fit(*problem(100, 40)[:2]), "exhaustive", criterion="press")

@@ -35,7 +35,7 @@ def test_what_needs_residuals():
     for method in ("forward", "exhaustive"):
         with pytest.raises(ValueError, match="Cp needs the full model's s²"):
             regx.select(fit, method, criterion="cp")
-    with pytest.raises(ValueError, match='fits every row exactly.*use "forward"'):
+    with pytest.raises(ValueError, match=r'fits every row exactly.*use "forward"'):
         regx.select(fit, "backward")
     assert "Cp is undefined" in str(regx.select(fit, "forward").path)
     with pytest.raises(TypeError, match="select cannot follow a Selection"):

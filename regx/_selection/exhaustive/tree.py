@@ -16,6 +16,7 @@ from regx._backend import Ops
 from regx._backend.ops import Tick
 from regx._linalg.root import Root
 from regx._linalg.tableau import SHADOW
+from regx._linalg.tableau import squares as squares_of
 from regx._selection.exhaustive import nodes as algebra
 from regx._selection.exhaustive import two_sided
 from regx._selection.exhaustive.ledger import Ledger
@@ -148,7 +149,7 @@ class _Tree:
         ):
             return branch
         vectors = np.roll(branch.vectors, 1, axis=1)  # The response first
-        lengths = np.sqrt(algebra.tableau.squares(self.ops, vectors))
+        lengths = np.sqrt(squares_of(self.ops, vectors))
         unit = vectors[:, :, :-SHADOW] / lengths[:, :, None]
         gram = unit @ unit.mT
         inverse = self.ops.solve(gram, np.broadcast_to(np.eye(columns), gram.shape))
@@ -175,7 +176,7 @@ class _Tree:
         vectors = branch.vectors[:, :, :-SHADOW]
         gram = np.roll(vectors @ vectors.mT, 1, axis=(1, 2))
         rss, squares = gram[:, :1, :1], np.linalg.diagonal(gram)[:, 1:]
-        alive = algebra.tableau.squares(self.ops, branch.vectors[:, :-1]) > 0
+        alive = squares_of(self.ops, branch.vectors[:, :-1]) > 0
         scale = np.concatenate([np.ones((len(gram), 1)), alive / np.sqrt(squares + 1e-300)], axis=1)
         gram *= self.ops.outer(scale, scale)
         along, near = gram[:, 0, 1:], gram[:, 1:, 1:]
@@ -209,7 +210,7 @@ class _Tree:
 
 
 def _order(root: Root, rule: Rule) -> tuple[Any, int]:
-    """The terms in the order of deciding, and how many of them are kept or are not plain columns."""
+    """The terms in the order of deciding, and how many are kept or are not plain columns."""
     columns, y = np.nan_to_num(root.vectors[0, :-1]), np.nan_to_num(root.vectors[0, -1])
     strength, inflation = (columns @ y) ** 2, np.zeros(len(columns))
     if len(columns) < len(y):
