@@ -17,7 +17,7 @@ from tests import lanes
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use only cupy and jax, on a GPU, or fail")
-    parser.addoption("--all-lanes", action="store_true", help="compile the slow tests in every way")
+    parser.addoption("--all-lanes", action="store_true", help="run jax both ways in both types")
 
 
 def pytest_configure(config):
@@ -40,10 +40,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_generate_tests(metafunc):
     names = lanes.ON_GPU if metafunc.config.getoption("--gpu") else lanes.NAMES
-    options = metafunc.config.getoption
-    slow = metafunc.definition.get_closest_marker("slow_to_compile")
-    skipped = {("jax", 64), ("jax", 32), ("jit", 32)} if slow else ()
-    skipped = () if options("--gpu") or options("--all-lanes") else skipped
+    skipped = _skipped_lanes(metafunc.config.getoption, metafunc.definition.get_closest_marker)
     for fixture, widths in (("xp", (64, 32)), ("xp64", (64,)), ("xp32", (32,))):
         if fixture in metafunc.fixturenames:
             cases = [
@@ -51,6 +48,13 @@ def pytest_generate_tests(metafunc):
             ]
             ids = [f"{name}-f{bits}" for name, bits in cases]
             metafunc.parametrize(fixture, cases, ids=ids, indirect=True)
+
+
+def _skipped_lanes(option, marker):
+    """Compiling is slow, so by default jit has float64, and an ordinary jax call has float32."""
+    if option("--gpu") or option("--all-lanes") or marker("optimised"):
+        return []
+    return [("jax", 64), ("jit", 32)] + [("jax", 32)] * bool(marker("slow_to_compile"))
 
 
 def _lane(request):

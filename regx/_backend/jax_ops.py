@@ -251,7 +251,7 @@ class JaxOps(Ops):
                 body = jax.checkpoint(visit_if_any, prevent_cse=False)
                 fresh = lax.map(body, members.reshape(steps, size))
             return tuple(
-                old.at[members].set(new.reshape(-1, *old.shape[1:]), mode="drop")
+                old.at[members].set(new.reshape(len(members), *old.shape[1:]), mode="drop")
                 for old, new in zip(results, fresh, strict=True)
             )
 

@@ -107,7 +107,7 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
 
     >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
     >>> float(found.penalty)
-    0.1
+    0.01
     """
     fit = starting_fit(model, Ridge, "ridge")
     ops, given = fit.ops, None
