@@ -12,7 +12,7 @@ from ._model.fit import Fit
 from ._model.prediction import Interval
 from ._model.procedure import Procedure
 from ._model.result import Status
-from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
+from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut, PoissonBootstrap
 from ._resampling.splits import Splits
 from ._ridge.ridge import Ridge, ridge
 from ._selection.compare import Comparison, compare
@@ -53,6 +53,7 @@ __all__ = [
     "KFold",
     "LeaveOneOut",
     "Path",
+    "PoissonBootstrap",
     "Procedure",
     "Ridge",
     "Robust",

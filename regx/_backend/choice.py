@@ -7,11 +7,11 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from regx._backend.numpy_ops import NumpyOps
+from regx._backend.numpy_ops import numpy_ops
 from regx._backend.ops import Array, Ops
 from regx._backend.options import choose
 
-_NUMPY = {32: NumpyOps(32), 64: NumpyOps(64)}
+_NUMPY = {32: numpy_ops(32), 64: numpy_ops(64)}
 _INSTALL = {
     "jax": 'install regx with its "jax" extra, or run: pip install jax',
     "cupy": 'install regx with its "cuda12" or "cuda13" extra, or run: '
@@ -26,6 +26,10 @@ class BackendError(RuntimeError, ImportError):
 
 def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) or bool(compat.is_array_api_obj(value))
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(value, "__dask_graph__")
 
 
 def library(array: Array) -> str:
@@ -49,7 +53,7 @@ def ops_of(array: Array, bits: int | None = None) -> Ops:
     if name == "cupy":
         return _cupy(array.device.id, bits)
     if name == "dask":
-        raise TypeError("dask arrays are not supported: call .compute() on them first")
+        raise TypeError("here a dask array must be computed first: only regx.fit takes one")
     return _portable(name, compat.array_namespace(array), compat.device(array), bits)
 
 

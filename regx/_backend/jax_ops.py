@@ -11,11 +11,15 @@ import numpy as np
 from jax import lax
 from jax.extend.core import get_opaque_trace_state
 from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from regx._backend.ops import Array, Arrays, Ops, Shapes, T, Tick
 
 with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()
+
+
+_AXIS = "resamples"
 
 
 class JaxOps(Ops):
@@ -28,10 +32,12 @@ class JaxOps(Ops):
     block_cells = 1 << 22
     chain_cells = 1 << 40
 
-    def __init__(self, bits: int, doubts: list[Array] | None = None, inside: bool = False) -> None:
+    def __init__(
+        self, bits: int, doubts: list[Array] | None = None, inside: bool = False, mesh: Any = None
+    ) -> None:
         super().__init__("jax", jnp, None, bits)
         self.integer, self.whole = jnp.int32, jnp.int64 if bits == 64 else jnp.int32
-        self.doubts, self.inside = doubts, inside
+        self.doubts, self.inside, self.mesh = doubts, inside, mesh
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
             self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700
@@ -81,11 +87,13 @@ class JaxOps(Ops):
         options = tuple(sorted(static.items()))
         with self.scope():
             if not self.is_traced():
-                result, doubted = _compiled(kernel, self.bits, True, options)(*arrays)
+                if self.mesh is not None:
+                    arrays = jax.device_put(arrays, NamedSharding(self.mesh, PartitionSpec()))
+                result, doubted = _compiled(kernel, self.bits, True, self.mesh, options)(*arrays)
                 if doubted is None or not doubted:
                     return result  # type: ignore[no-any-return]
                 del result
-            return _compiled(kernel, self.bits, False, options)(*arrays)[0]  # type: ignore[no-any-return]
+            return _compiled(kernel, self.bits, False, self.mesh, options)(*arrays)[0]  # type: ignore[no-any-return]
 
     def is_traced(self) -> bool:
         return bool(get_opaque_trace_state() != _OUTERMOST)
@@ -209,6 +217,41 @@ class JaxOps(Ops):
             self.doubts.append(doubt)
         return rows, sums
 
+    def across(self, mesh: Any) -> Ops:
+        if mesh is None:
+            return self
+        devices = (
+            jax.devices() if mesh is True else np.ravel(getattr(mesh, "devices", mesh)).tolist()
+        )
+        if not devices or not all(isinstance(device, jax.Device) for device in devices):
+            raise ValueError(f"mesh is {mesh!r}; it must be a jax mesh, a list of devices, or True")
+        return JaxOps(self.bits, mesh=Mesh(np.array(devices), (_AXIS,)))
+
+    def over_resamples(
+        self, kernel: Callable[..., tuple[Arrays, Arrays]], total: int, size: int, tick: Tick | None
+    ) -> tuple[Arrays, Arrays]:
+        if self.mesh is None:
+            return super().over_resamples(kernel, total, size, tick)
+        share = -(-total // self.mesh.size)
+
+        # The last shares overlap earlier ones, with weight 0 there, so that all have one shape.
+        def on_device(start: Array) -> tuple[Arrays, Arrays]:
+            members = jnp.minimum(start, total - share) + self.arange(share)
+            with self._own_doubts() as doubts:
+                rows, sums = self.blocks(kernel, self.real(members >= start), members, size=size)
+            return rows, lax.psum((*sums, _any(doubts).astype(jnp.int32)), _AXIS)
+
+        apart, whole = PartitionSpec(_AXIS), PartitionSpec()
+        spread = jax.shard_map(
+            on_device, mesh=self.mesh, in_specs=apart, out_specs=(apart, whole), check_vma=False
+        )
+        rows, (*sums, doubts) = spread(self.arange(self.mesh.size) * share)
+        if self.doubts is not None:
+            self.doubts.append(doubts > 0)
+        last = (total - 1) // share * share
+        places = self.arange(total) + (self.arange(total) >= last) * (last + share - total)
+        return tuple(array[places] for array in rows), tuple(sums)
+
     @contextmanager
     def _own_doubts(self) -> Iterator[list[Array]]:
         """Doubts raised in a loop's body must leave it through the loop's state."""
@@ -316,10 +359,14 @@ class JaxOps(Ops):
 
 @lru_cache(maxsize=256)
 def _compiled(
-    kernel: Callable[..., Any], bits: int, hopeful: bool, options: tuple[tuple[str, Any], ...]
+    kernel: Callable[..., Any],
+    bits: int,
+    hopeful: bool,
+    mesh: Any,
+    options: tuple[tuple[str, Any], ...],
 ) -> Callable[..., Any]:
     def program(*arrays: Any) -> tuple[Any, Array | None]:
-        ops = JaxOps(bits, [] if hopeful else None, inside=True)
+        ops = JaxOps(bits, [] if hopeful else None, inside=True, mesh=mesh)
         result = kernel(ops, *arrays, **dict(options))
         return result, _any(ops.doubts) if ops.doubts else None
 

@@ -1,7 +1,7 @@
 """The numpy adapter."""
 
 from collections.abc import Callable, Generator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,9 @@ np.empty(31 << 20, np.uint8)
 class NumpyOps(Ops):
     def __init__(self, bits: int) -> None:
         super().__init__("numpy", _Namespace(), "cpu", bits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return numpy_ops, (self.bits,)
 
     def full(self, shape: int | tuple[int, ...], value: Any, dtype: Any = None) -> Array:
         array = np.empty(shape, self.dtype if dtype is None else dtype)
@@ -128,3 +131,8 @@ class NumpyOps(Ops):
 
     def solve(self, matrices: Array, right: Array) -> Array:
         return _umath_linalg.solve(matrices, right)
+
+
+@cache
+def numpy_ops(bits: int) -> NumpyOps:
+    return NumpyOps(bits)

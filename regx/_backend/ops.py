@@ -220,6 +220,18 @@ class Ops:
                     tick(min(count * size, total))
         return tuple(joined[i] for i in range(len(joined))), _add(earlier, recent)
 
+    def across(self, mesh: Any) -> "Ops":
+        """The same primitives, with `over_resamples` spread over several devices."""
+        if mesh is not None:
+            raise ValueError(f'mesh is for a fit on jax, not {self.name}: fit with backend="jax"')
+        return self
+
+    def over_resamples(
+        self, kernel: Callable[..., tuple[Arrays, Arrays]], total: int, size: int, tick: Tick | None
+    ) -> tuple[Arrays, Arrays]:
+        """`blocks`, over the resamples' numbers. Those in a block are consecutive."""
+        return self.blocks(kernel, None, self.arange(total), size=size, tick=tick)
+
     def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
         yield from map(function, items)
 

@@ -121,6 +121,8 @@ def _map(function: Callable[[Array], Array], value: Any) -> Any:
         return {name: _map(function, item) for name, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return type(value)(*(_map(function, item) for item in value))
+    if type(value) is tuple:
+        return tuple(_map(function, item) for item in value)
     return function(value) if is_array(value) else value
 
 

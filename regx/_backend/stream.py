@@ -4,6 +4,7 @@ It uses 32-bit integer operators only, so it is drawn on the device, and is the 
 backend and for any batch size. Within a resample the words are distinct, so they sort with no ties.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -77,6 +78,21 @@ def permutation(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     return _draw(ops, seed, resamples, n, order)
 
 
+def poisson(ops: Ops, seed: Array, resamples: Array, start: int, stop: int) -> Array:
+    """(resamples, stop − start): independent counts with a mean of 1, for a range of the items."""
+    xp, steps = ops.xp, ops.arange(1 << 16)
+    chances = np.cumsum([1 / (math.e * math.factorial(k)) for k in range(8)])
+    table = sum(
+        xp.astype(steps >= round(chance * (1 << 16)), xp.int8) for chance in chances.tolist()
+    )
+
+    def count(positions: Array, *key: Array) -> Array:
+        top = ops.fused(_top, positions + start, *key, bits=16, signed=_is_signed(ops))
+        return xp.reshape(xp.take(table, xp.reshape(xp.astype(top, ops.integer), (-1,))), top.shape)
+
+    return _draw(ops, seed, resamples, stop - start, count)
+
+
 def indices(ops: Ops, seed: Array, resamples: Array, n: int, among: Array) -> Array:
     """(resamples, n): draws with replacement from 0 … `among` − 1."""
     words = _top_bits(ops, seed, resamples, n, 31)
@@ -111,7 +127,7 @@ def _draw(ops: Ops, seed: Array, resamples: Array, n: int, make: Callable[..., A
         lambda _, *key: ((make(positions, *key),), ()),
         None,
         *_keys(ops, seed, resamples),
-        size=max(ops.chain_cells // n, 1),
+        size=max(ops.chain_cells // max(n, 1), 1),
     )
     return drawn
 

@@ -1,6 +1,7 @@
 """`boxcox`, and its result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -16,13 +17,15 @@ from regx._boxcox.profile import Profile
 from regx._boxcox.steps import Fixed, Transform
 from regx._display import Description, Table, to_frame
 from regx._linalg.factor import Factor
+from regx._model.block_sample import BlockSample
 from regx._model.fit import Fit
-from regx._model.fitting import refitted
+from regx._model.frame import Frame
 from regx._model.inputs import as_array
+from regx._model.labels import name_rows
 from regx._model.procedure import Procedure, starting_fit
 from regx._model.refit import Step
 from regx._model.result import Status, blank, flag
-from regx._model.sample import Frame, Sample
+from regx._model.sample import Sample
 from regx._model.statistics import copies_of, log_weights
 
 FAMILIAR = {
@@ -61,13 +64,16 @@ class BoxCox(Procedure):
     @derived
     def fit(self) -> Fit:
         """The fit of the transformed response."""
-        base, ops = self.base, self.ops
-        data, labels = base.factor.data, base.labels
-        values = ops.run(_transform, base.factor, self.lam, self.scale)
+        base, ops, lam, scale = self.base, self.ops, self.lam, self.scale
+        labels = base.labels
         response = f"boxcox({labels.response})"
         formula = labels.formula and f"{response} ~{labels.formula.partition('~')[2]}"
         labels = replace(labels, response=response, formula=formula)
-        return refitted(base, data[:, labels.intercept : -1], values, labels, base.source)
+
+        def transformed(data: Array) -> tuple[Array, Array]:
+            return data[:, labels.intercept : -1], ops.run(_transform, data[:, -1], lam, scale)
+
+        return base.with_data(transformed, labels, base.source)
 
     @property
     def coef(self) -> Array:
@@ -85,7 +91,7 @@ class BoxCox(Procedure):
         base, ops = self.base, self.ops
         with ops.scope():
             lam = move(ops, as_array("lam", lam))
-        return ops.run(_profile, *_parts(base), lam, intercept=base.labels.intercept)
+        return ops.run(_profile, *_parts(base), lam, sampler=_sampler(base))
 
     def to_frame(self) -> Any:
         """The profile."""
@@ -100,8 +106,9 @@ class BoxCox(Procedure):
     def _working(self) -> Fit:
         return self.fit
 
-    def _undo(self, values: Array) -> Array:
-        return self.ops.run(inverse, values, self.lam, self.scale)
+    def _undo(self) -> Callable[[Array], Array]:
+        ops, lam, scale = self.ops, self.lam, self.scale
+        return lambda values: ops.run(inverse, values, lam, scale)
 
     def _log_jacobian(self) -> Array:
         base = self.base
@@ -163,13 +170,13 @@ def boxcox(
     >>> found.rounded_name
     'the square root'
     """
-    fit = starting_fit(model, BoxCox, "boxcox")
+    fit = starting_fit(model, BoxCox, "boxcox", by_blocks=True)
     ops, search, level = fit.ops, _search(bounds, points), share("level", level)
     with ops.scope():
         given = None if lam is None else move(ops, as_array("lam", lam))
     if given is not None and given.ndim:
         raise ValueError(f"lam has shape {tuple(given.shape)}; it must be one number")
-    static = {"intercept": fit.labels.intercept, "search": search, "level": level}
+    static = {"sampler": _sampler(fit), "search": search, "level": level}
     values = ops.run(_search_profile, fit.status, *_parts(fit), given, **static)
     if not ops.is_traced() and (status := Status(int(values["status"]))):
         raise ValueError(_why_refused(fit, status, lam))
@@ -193,11 +200,10 @@ def _search(bounds: Any, points: Any) -> Transform:
 
 def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
     if Status.NOT_POSITIVE in status:
-        bad = to_host(fit.factor.data)[:, -1] <= 0
-        bad &= True if fit.factor.weights is None else to_host(fit.factor.weights) > 0
+        (rows,) = fit.add_up(_not_positive)
         return (
             f"Box-Cox needs a positive response, but {fit.labels.response} is 0 or less in "
-            f"{fit.labels.name_rows(bad)}: add a constant to it, or leave those rows out"
+            f"{name_rows(rows)}: add a constant to it, or leave those rows out"
         )
     if Status.BAD_PARAMETER in status:
         return f"lam is {lam!r}; it must be finite"
@@ -205,6 +211,19 @@ def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
         "the model fits every power of the response exactly, so no λ is better than another "
         f"(rank {int(fit.rank)} on {int(fit.n):,} rows): it needs fewer terms, or a y that varies"
     )
+
+
+def _not_positive(fit: Fit) -> tuple[list[Any]]:
+    bad = to_host(fit.factor.data)[:, -1] <= 0
+    bad &= True if fit.factor.weights is None else to_host(fit.factor.weights) > 0
+    return (
+        np.asarray(fit.labels.of_rows(len(bad)))[bad][: None if type(fit) is Fit else 20].tolist(),
+    )
+
+
+def _sampler(fit: Any) -> Any:
+    """What a kernel needs to make the fit's own sample."""
+    return fit.labels.intercept if fit.IN_MEMORY else fit
 
 
 def _parts(fit: Fit) -> tuple[Any, ...]:
@@ -217,18 +236,19 @@ def _own_profile(
     weights: Array | None,
     counts: Array | None,
     constant: Array,
-    intercept: bool,
+    sampler: Any,
 ) -> tuple[Profile, Any]:
     """The fit's profile, and the function from its misfit to the log-likelihood."""
-    xp, sample = ops.xp, Sample(Frame(ops, factor, counts, intercept))
+    xp, in_memory = ops.xp, isinstance(sampler, bool)
+    sample = Sample(Frame(ops, factor, counts, sampler)) if in_memory else BlockSample(sampler)
     profile, n = Profile(sample, constant), sample.n[0]
     level = log_weights(ops, factor, weights, counts) / 2 - n * xp.log(profile.scale[0])
     return profile, lambda misfit: level - n / 2 * (xp.log(2 * math.pi * misfit / n) + 1)
 
 
-def _profile(ops: Ops, *arrays: Any, intercept: bool) -> Array:
+def _profile(ops: Ops, *arrays: Any, sampler: Any) -> Array:
     factor, weights, counts, constant, lam = arrays
-    profile, loglik = _own_profile(ops, factor, weights, counts, constant, intercept)
+    profile, loglik = _own_profile(ops, factor, weights, counts, constant, sampler)
     misfit = profile.at(ops.xp.reshape(lam, (1, -1)), smooth_power)
     return ops.xp.reshape(
         loglik(ops.xp.where(ops.xp.isfinite(misfit), misfit, ops.xp.nan)), lam.shape
@@ -236,11 +256,11 @@ def _profile(ops: Ops, *arrays: Any, intercept: bool) -> Array:
 
 
 def _search_profile(
-    ops: Ops, status: Array, *arrays: Any, intercept: bool, search: Transform, level: float
+    ops: Ops, status: Array, *arrays: Any, sampler: Any, search: Transform, level: float
 ) -> dict[str, Any]:
     xp, grid = ops.xp, search.grid
     factor, weights, counts, constant, given = arrays
-    profile, loglik = _own_profile(ops, factor, weights, counts, constant, intercept)
+    profile, loglik = _own_profile(ops, factor, weights, counts, constant, sampler)
     misfit, perfect = profile.on_grid(grid)
     best, least = profile.maximum(grid, misfit)
     limit = least * xp.exp(distributions.chi2_critical(level) / profile.sample.n)
@@ -252,8 +272,7 @@ def _search_profile(
     distance = xp.where(inside, xp.where(familiar == 1, -1.0, abs(familiar - best)), xp.inf)
     nearest = xp.take(familiar, ops.first(distance <= xp.min(distance))[None])[0]
 
-    negative = xp.any((factor.data[:, -1] <= 0) & (profile.sample.frame.weights > 0))
-    status = status | flag(ops, Status.NOT_POSITIVE, negative)
+    status = status | flag(ops, Status.NOT_POSITIVE, profile.negatives[0] > 0)
     if given is not None:
         status = status | flag(ops, Status.BAD_PARAMETER, ~xp.isfinite(given))
     status = status | flag(ops, Status.NO_RESIDUAL, perfect[0] & (status == 0))
@@ -272,19 +291,18 @@ def _search_profile(
     }
 
 
-def _logs(ops: Ops, factor: Factor, scale: Array) -> Array:
+def _logs(ops: Ops, y: Array, scale: Array) -> Array:
     """A row that is not in the fit may hold any response."""
-    y = factor.data[:, -1]
     return ops.xp.log(ops.xp.where(y > 0, y / scale, 1.0))
 
 
-def _transform(ops: Ops, factor: Factor, lam: Array, scale: Array) -> Array:
-    return smooth_power(ops, _logs(ops, factor, scale), lam)
+def _transform(ops: Ops, y: Array, lam: Array, scale: Array) -> Array:
+    return smooth_power(ops, _logs(ops, y, scale), lam)
 
 
 def _log_jacobian(
     ops: Ops, factor: Factor, counts: Array | None, lam: Array, scale: Array
 ) -> Array:
-    terms = (lam - 1) * _logs(ops, factor, scale) - ops.xp.log(scale)
+    terms = (lam - 1) * _logs(ops, factor.data[:, -1], scale) - ops.xp.log(scale)
     copies = copies_of(ops, factor, counts)
     return ops.xp.sum(terms if copies is None else terms * copies)

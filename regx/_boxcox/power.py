@@ -33,7 +33,9 @@ def powers_on_grid(ops: Ops, logs: Array, grid: Any) -> Array:
     fine = xp.expm1(ops.real(ops.arange(run))[:, None] * float(step) * logs)[:, None, :, :]
     grown = (coarse + 1) * fine
     grown += coarse
-    grown = xp.reshape(grown, (logs.shape[0], -1, logs.shape[2]))[:, : len(grid), :]
+    grown = xp.reshape(grown, (logs.shape[0], coarse.shape[1] * run, logs.shape[2]))[
+        :, : len(grid), :
+    ]
     grown *= ops.asarray(1 / (grid + (grid == grid[zero])))[:, None]
     # Next to 0 the sum cancels.
     exact = power(ops, logs[:, 0, :], ops.full((), float(grid[zero])))

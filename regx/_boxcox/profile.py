@@ -5,7 +5,7 @@ the grid, the RSS is interpolated: unlike its logarithm, it is smooth however go
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,39 +20,36 @@ _NODES = np.cos(np.linspace(np.pi, 0, 7))
 _FINE = np.linspace(-1, 1, 65)
 
 
-def logarithms(sample: Sample, has_constant: Array) -> tuple[Array, Array]:
-    """Each member's ln(y/scale), 0 outside its training rows; and its scale."""
-    xp, frame = sample.ops.xp, sample.frame
-    copies = frame.copies if sample.counts is None else sample.counts * frame.copies
-    y = xp.where(copies > 0, sample.y, 1.0)
-    scale = xp.where(has_constant, xp.exp(xp.vecdot(xp.log(y), copies) / sample.n), 1.0)
-    return xp.where(copies > 0, xp.log(y / scale[:, None]), 0.0), scale
+def logarithms(sample: Sample, scale: Array) -> Array:
+    """Each member's ln(y/scale), and 0 outside its training rows."""
+    xp = sample.ops.xp
+    return xp.log(xp.where(sample.weights > 0, sample.y / scale[:, None], 1.0))
 
 
 class Profile:
     """Its `misfit` is the RSS times the Jacobian's share, so the likelihood is −(n/2)·ln of it."""
 
     def __init__(self, sample: Sample, has_constant: Array) -> None:
-        ops, frame = sample.ops, sample.frame
-        self.ops, self.sample, self.span = ops, sample, sample.span()
-        self.logs, self.scale = logarithms(sample, has_constant)
-        copies = frame.copies if sample.counts is None else sample.counts * frame.copies
-        self.drift = (ops.xp.vecdot(self.logs, copies) / sample.n)[:, None]
+        self.ops, self.sample, xp = sample.ops, sample, sample.ops.xp
+        total, self.negatives = sample.add_up(_log_sums)
+        self.scale = xp.where(has_constant, xp.exp(total / sample.n), 1.0)
+        self.drift = xp.where(has_constant, 0.0, total / sample.n)[:, None]
 
     def on_grid(self, grid: Any) -> tuple[Array, Array]:
         """The misfit, (B, K), and which members are fitted perfectly at every power."""
         ops, xp = self.ops, self.ops.xp
-        rss, squares = self._rss(lambda logs: powers_on_grid(ops, logs, grid), len(grid))
+        rss, squares = self._rss(lambda logs, _: powers_on_grid(ops, logs, grid), None, len(grid))
         perfect = xp.all(~(rss > (30 * LIMITS[ops.bits].aliased) ** 2 * squares), axis=1)
         return self._misfit(rss, squares, ops.asarray(grid)), perfect
 
     def at(self, lam: Array, transform: Callable[..., Array] = power) -> Array:
         """The misfit at each member's own powers, (B, K)."""
+        ops = self.ops
 
-        def powers(logs: Array) -> Array:
-            return transform(self.ops, logs[:, None, :], lam[:, :, None])
+        def powers(logs: Array, lam: Array) -> Array:
+            return transform(ops, logs[:, None, :], lam[:, :, None])
 
-        return self._misfit(*self._rss(powers, lam.shape[1]), lam)
+        return self._misfit(*self._rss(powers, lam, lam.shape[1]), lam)
 
     def maximum(self, grid: Any, misfit: Array) -> tuple[Array, Array]:
         """λ and its misfit, (B, 1), from the misfit on the grid."""
@@ -124,24 +121,12 @@ class Profile:
         misfit = xp.maximum(rss, self.ops.eps**2 * squares) * xp.exp(-2 * (lam - 1) * self.drift)
         return xp.where(misfit > 0, misfit, xp.inf)
 
-    def _rss(self, powers: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
+    def _rss(self, powers: Callable[..., Array], lam: Array | None, count: int) -> Arrays:
         """The RSS and the sum of squares of each of `count` transformations."""
-        ops, xp, sample = self.ops, self.ops.xp, self.sample
-        unweighted = sample.counts is None and sample.frame.factor.weights is None
-        by_rows = sample.weights.T, self.logs.T, xp.moveaxis(self.span, 1, 0)
-        size = max(ops.block_cells // (count * sample.size), 256)
+        ops, xp = self.ops, self.ops.xp
 
         def sums(along: Array | None) -> Arrays:
-            def kernel(live: Array | None, w: Array, logs: Array, span: Array) -> Any:
-                values, span = powers(logs.T), xp.moveaxis(span, 0, 1)
-                if along is not None:
-                    values = values - along @ span.mT
-                weighted = values
-                if not (unweighted and live is None):
-                    weighted = values * (w.T if live is None else w.T * live)[:, None, :]
-                return (), (xp.vecdot(weighted, values), weighted @ span)
-
-            return ops.blocks(kernel, None, *by_rows, size=size)[1]
+            return self.sample.add_up(partial(_power_sums, powers, count), self.scale, lam, along)
 
         def from_residuals() -> Array:
             left, again = sums(along)
@@ -151,6 +136,38 @@ class Profile:
         rss = squares - xp.vecdot(along, along)
         cancels = xp.any(rss < squares * (1e-3 if ops.bits == 64 else 0.1))
         return ops.branch(cancels, from_residuals, lambda: rss), squares
+
+
+def _log_sums(sample: Sample) -> Arrays:
+    ops, xp, used = sample.ops, sample.ops.xp, sample.weights > 0
+    logs = xp.log(xp.where(used, sample.y, 1.0))
+    return xp.vecdot(logs, sample.copies), xp.sum(ops.real(used & (sample.y <= 0)), axis=1)
+
+
+def _power_sums(
+    powers: Callable[..., Array],
+    count: int,
+    sample: Sample,
+    scale: Array,
+    lam: Array,
+    along: Array | None,
+) -> Arrays:
+    """The squares of the powers, less their parts `along` the basis; and their products with it."""
+    ops, xp = sample.ops, sample.ops.xp
+    unweighted = sample.counts is None and sample.frame.factor.weights is None
+
+    def kernel(live: Array | None, w: Array, logs: Array, span: Array) -> tuple[Arrays, Arrays]:
+        values, span = powers(logs.T, lam), xp.moveaxis(span, 0, 1)
+        if along is not None:
+            values = values - along @ span.mT
+        weighted = values
+        if not (unweighted and live is None):
+            weighted = values * (w.T if live is None else w.T * live)[:, None, :]
+        return (), (xp.vecdot(weighted, values), weighted @ span)
+
+    by_rows = sample.weights.T, logarithms(sample, scale).T, xp.moveaxis(sample.span, 1, 0)
+    size = max(ops.block_cells // (count * sample.size), 256)
+    return ops.blocks(kernel, None, *by_rows, size=size)[1]
 
 
 def _monomials(ops: Ops, place: Array) -> Array:

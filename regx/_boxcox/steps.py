@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx._backend import Array
-from regx._boxcox.power import inverse, power
-from regx._boxcox.profile import Profile
+from regx._boxcox.power import power
+from regx._boxcox.profile import Profile, logarithms
 from regx._model.refit import Refit
+from regx._model.sample import Sample
 
 
 class Transform(NamedTuple):
@@ -24,7 +25,7 @@ class Transform(NamedTuple):
         misfit, perfect = profile.on_grid(self.grid)
         lam, _ = profile.maximum(self.grid, misfit)
         refit = refit._replace(failed=refit.failed | perfect)
-        return _transformed(refit, profile.logs, lam[:, 0], profile.scale)
+        return _transformed(refit, lam[:, 0], profile.scale)
 
     def cells(self, rows: int, columns: int) -> int:
         return rows * (5 * columns + 24) + 4 * self.points * min(rows, 256)
@@ -36,19 +37,16 @@ class Fixed(NamedTuple):
     def apply(self, refit: Refit, given: tuple[Array, Array]) -> Refit:
         sample, xp = refit.sample, refit.sample.ops.xp
         lam, scale = (xp.broadcast_to(value, (sample.size,)) for value in given)
-        logs = xp.log(xp.where(sample.weights > 0, sample.y / scale[:, None], 1.0))
-        return _transformed(refit, logs, lam, scale)
+        return _transformed(refit, lam, scale)
 
     def cells(self, rows: int, columns: int) -> int:
         return 8 * (rows + columns * min(rows, columns))
 
 
-def _transformed(refit: Refit, logs: Array, lam: Array, scale: Array) -> Refit:
-    ops = refit.sample.ops
+def _transformed(refit: Refit, lam: Array, scale: Array) -> Refit:
+    sample = refit.sample.with_response(_response, lam, scale)
+    return refit._replace(sample=sample, power=(lam, scale), choices={**refit.choices, "lam": lam})
 
-    def undo(values: Array) -> Array:
-        shape = (-1,) + (1,) * (values.ndim - 1)
-        return inverse(ops, values, ops.xp.reshape(lam, shape), ops.xp.reshape(scale, shape))
 
-    sample = refit.sample.with_response(power(ops, logs, lam[:, None]))
-    return refit._replace(sample=sample, undo=undo, choices={**refit.choices, "lam": lam})
+def _response(sample: Sample, lam: Array, scale: Array) -> Array:
+    return power(sample.ops, logarithms(sample, scale), lam[:, None])

@@ -113,7 +113,7 @@ def collinearity(fit: Fit) -> Collinearity:
     >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
     array([5221.8,    5.7, 5209.4])
     """
-    ops, labels = require_fit(fit).ops, fit.labels
+    ops, labels = require_fit(fit, by_blocks=True).ops, fit.labels
     size = len(labels.names)
     within_memory("the correlation matrix", size * size * ops.bits // 2, ops.memory())
     terms = tuple(term.columns for term in labels.terms)

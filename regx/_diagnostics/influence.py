@@ -76,7 +76,11 @@ def influence(fit: Fit) -> Influence:
     >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
     array([0.43, 0.33, 0.27, 0.97])
     """
-    ops = require_fit(fit).ops
+    ops = require_fit(fit, by_blocks=True).ops
+    if not fit.IN_MEMORY:
+        from regx._diagnostics.blockwise import block_influence
+
+        return block_influence(fit)
     measures = ops.run(_measures, fit.factor, fit.weights, fit.deletion, fit.summary)
     return Influence(fit.status, *measures, labels=fit.labels)  # type: ignore[misc]
 

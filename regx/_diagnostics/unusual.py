@@ -1,6 +1,7 @@
 """The rows to look at, and why."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -56,7 +57,7 @@ class Unusual(Result):
         expected = self.fit.n * math.erfc(self.outlier_cutoff / math.sqrt(2))
         leverage = f"h > {self.leverage_cutoff:.3g}" if self.leverage_cutoff < 1 else "h = 1"
         return [
-            f"Outliers have |r| > {self.outlier_cutoff:.3g}: {self.outlier.sum():,} found, where "
+            f"Outliers have |r| > {self.outlier_cutoff:.3g}: {self._counts()[1]:,} found, where "
             f"about {expected:,.1f} are expected of clean data.",
             f"High leverage is {leverage}. A row may be influential where "
             f"Cook > {self.cook_cutoff:.3g}, and likely is above 1. Compare |DFFITS| with "
@@ -65,11 +66,20 @@ class Unusual(Result):
         ]
 
     def _describe(self) -> Description:
+        title = f"Unusual rows by the {self.rules} rules: {self._counts()[0]:,} of {self.fit.n:,}"
+        return Description(title, self._flagged(), notes=self.notes)
+
+    def _counts(self) -> tuple[int, int]:
+        """Of the flagged rows, and of the outliers."""
+        flagged = self.outlier | self.high_leverage | self.influential
+        return int(flagged.sum()), int(self.outlier.sum())
+
+    def _flagged(self, most: int | None = None) -> Table:
         fit, measures = self.fit, self.influence
         rows = np.flatnonzero(self.outlier | self.high_leverage | self.influential)
         rows = rows[
             np.argsort(-np.nan_to_num(measures.cooks_distance[rows], nan=np.inf), kind="stable")
-        ]
+        ][:most]
         fitted = fit.fitted[rows]
         stderr = fit.sigma * np.linalg.norm(fit.factor.basis[rows, :-1], axis=1)
         margin = distributions.t_critical(fit.ops, 0.95, fit.df_resid) * stderr
@@ -88,10 +98,7 @@ class Unusual(Result):
             "why": [self._why(row) for row in rows.tolist()],
         }
         labels = fit.labels.of_rows(len(self.outlier))[rows]  # type: ignore[call-overload]
-        title = f"Unusual rows by the {self.rules} rules: {len(rows):,} of {fit.n:,}"
-        return Description(
-            title, Table("row", labels, columns, most=20, digits=4), notes=self.notes
-        )
+        return Table("row", labels, columns, most=20, digits=4)
 
     def _why(self, row: int) -> str:
         likely = self.influence.cooks_distance[row] > 1
@@ -127,7 +134,15 @@ def unusual(
         chosen = chosen._replace(leverage_multiple=math.inf, leverage_most=float(leverage))
     if cook is not None:
         chosen = chosen._replace(cook=float(cook))
-    ops, measures = require_fit(fit).ops, influence(fit)
+    if not require_fit(fit, by_blocks=True).IN_MEMORY:
+        from regx._diagnostics.blockwise import block_unusual
+
+        return block_unusual(fit, partial(_unusual, rules=rules, chosen=chosen))
+    return _unusual(fit, rules, chosen)
+
+
+def _unusual(fit: Fit, rules: str, chosen: Rules) -> Unusual:
+    ops, measures = fit.ops, influence(fit)
     values = measures.standardized, measures.leverage, measures.cooks_distance
     flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)
     return Unusual(fit.status, *flags, fit=fit, influence=measures, rules=rules)  # type: ignore[misc]

@@ -20,8 +20,11 @@ class Deletion(NamedTuple):
     delicate: Array  # the plain formulas would have cancelled
 
 
-def delete_rows(ops: Ops, factor: Factor, own: Array | None) -> Deletion:
-    """`own` is the weight that leaves with each row: one copy's, or that of all its copies."""
+def delete_rows(ops: Ops, factor: Factor, own: Array | None, careful: bool = True) -> Deletion:
+    """`own` is the weight that leaves with each row: one copy's, or that of all its copies.
+
+    Unless `careful`, the delicate rows' values are wrong, and the caller must supply them.
+    """
     xp, weights, residuals = ops.xp, factor.weights, factor.residuals
     basis = factor.basis[:, :-1]
     rows, slots = basis.shape
@@ -51,7 +54,7 @@ def delete_rows(ops: Ops, factor: Factor, own: Array | None) -> Deletion:
         return left, deleted, xp.where(rss < (4 * ops.eps) ** 2 * factor.rss, 0.0, rss), alone
 
     remainder, deleted, rss, alone = ops.redo(
-        delicate,
+        delicate & careful,
         from_other_rows,
         (remainder, deleted, rss, ops.full(rows, False, xp.bool)),
         size=max(ops.batch_cells // rows, 1),

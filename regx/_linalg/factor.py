@@ -35,6 +35,8 @@ class Factor(NamedTuple):
     residuals: Array  # (n,) e
     rss: Array
     perfect: Array  # e is no more than the rounding of the data
+    #: A typical row and the columns' spreads, where `data` cannot show them.
+    extent: tuple[Array, Array] | None = None
 
 
 def factorise(
@@ -96,6 +98,17 @@ def factorise(
         rss=rss,
         perfect=perfect,
     )
+
+
+def spreads_of(ops: Ops, factor: Factor) -> Array:
+    """Each column's root mean square about the centre; or if it is constant, about 0; or else 1."""
+    if factor.extent is not None:
+        return factor.extent[1]
+    xp, norms = ops.xp, ops.xp.where(factor.norms > 0, factor.norms, 1.0)
+    shares = xp.sqrt(
+        xp.sum(weigh(((factor.data - factor.centre) / norms) ** 2, factor.weights), axis=0)
+    )
+    return xp.where(shares > LIMITS[ops.bits].aliased, shares, 1.0) * norms / xp.sqrt(factor.total)
 
 
 def _centre(ops: Ops, data: Array, weights: Array | None, total: Array) -> Array:

@@ -31,7 +31,7 @@ def stable_factor(
     rounding the columns of its best combination could explain its residual.
     """
     xp = ops.xp
-    triangle = _triangle(ops, data, centre, weights)
+    triangle = tall_triangle(ops, data, centre, weights)
     # The uncentred size counts: it is what the stored values were rounded relative to.
     size = xp.max(abs(triangle), axis=0) + abs(centre) * xp.sqrt(total)
     size = xp.where(size > 0, size, 1.0)
@@ -64,7 +64,7 @@ def stable_factor(
     return to_basis, coordinates[:, -1] * size[-1], span, spreads * size, residual * size[-1]
 
 
-def _triangle(ops: Ops, data: Array, centre: Array, weights: Array | None) -> Array:
+def tall_triangle(ops: Ops, data: Array, centre: Array, weights: Array | None) -> Array:
     """R of the centred, weighted data. Short blocks are faster than one QR, and round less."""
     xp = ops.xp
     matrix = data - centre

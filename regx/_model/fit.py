@@ -1,11 +1,13 @@
 """The fitted model."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from regx._backend import Array, Ops, derived, distributions, ops_of
 from regx._backend.choice import move
+from regx._backend.ops import Arrays
 from regx._backend.options import choose, listing, share, within_memory
 from regx._backend.record import part, static
 from regx._display import Description, Table
@@ -30,6 +32,9 @@ class Fit(Result):
         *("f_statistic", "f_pvalue", "loglik", "aic", "bic", "press", "q2", "sdec", "sdep"),
         *("rows", "dropped", "fitted", "residuals"),
     )
+
+    #: False where the rows are in dask's blocks, and the arrays below only stand for them.
+    IN_MEMORY: ClassVar[bool] = True
 
     factor: Factor
     weights: Array | None
@@ -73,9 +78,14 @@ class Fit(Result):
         return self.labels.formula
 
     @property
+    def length(self) -> int:
+        """The length of the row arrays."""
+        return int(self.factor.residuals.shape[-1])
+
+    @property
     def rows(self) -> list[Any]:
         """The label of each entry of the row arrays."""
-        return self.labels.of_rows(self.factor.residuals.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
+        return self.labels.of_rows(self.length).tolist()  # type: ignore[attr-defined,no-any-return]
 
     @property
     def dropped(self) -> tuple[Any, ...]:
@@ -150,7 +160,7 @@ class Fit(Result):
 
         `new` is an array like X, one row of it, or a table, whose columns are matched by name.
         """
-        ops = require_fit(self).ops
+        ops = require_fit(self, by_blocks=True).ops
         design, _ = new_design(ops, new, self.labels, self.source)
         return ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)[0]
 
@@ -163,7 +173,7 @@ class Fit(Result):
         column of `new`. They are 1 by default.
         """
         kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
-        ops = require_fit(self).ops
+        ops = require_fit(self, by_blocks=True).ops
         design, rows = new_design(ops, new, self.labels, self.source)
         mean, spread = ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)
         critical = distributions.t_critical(ops, level, self.df_resid)
@@ -176,6 +186,27 @@ class Fit(Result):
             return Interval(
                 self.status, mean, stderr, mean - margin, mean + margin, kind, level, rows
             )
+
+    # A fit on dask does these block by block.
+
+    def add_up(self, function: Callable[["Fit"], Arrays]) -> Arrays:
+        """The sums over the rows that `function` makes from a fit."""
+        return function(self)
+
+    def each_row(self, function: Callable[["Fit"], Arrays]) -> Arrays:
+        """The arrays by row that `function` makes from a fit."""
+        return function(self)
+
+    def with_data(
+        self, change: Callable[[Array], tuple[Array, Array]], labels: Labels, source: Source | None
+    ) -> "Fit":
+        """The fit, with the same weights, of the X and y that `change` makes from the data."""
+        from regx._model.fitting import fit_kernel
+
+        with self.ops.scope():
+            arrays = *change(self.factor.data), self.weights, self.counts
+        parts = self.ops.run(fit_kernel, *arrays, intercept=labels.intercept)
+        return Fit(*parts, labels=labels, source=source)
 
     def _notes(self) -> list[str]:
         notes = list(self.labels.rows.notes) if self.labels.rows else []
@@ -214,11 +245,17 @@ class Fit(Result):
         return Description(title, Table("term", self.names, columns, most=200), figures, self.notes)
 
 
-def require_fit(model: Any) -> Fit:
+def require_fit(model: Any, by_blocks: bool = False) -> Fit:
+    """`by_blocks` says that the caller can work on a fit of dask's blocks."""
     if not isinstance(model, Fit):
         raise TypeError(f"got a {type(model).__name__} where a result of regx.fit is needed")
     if model.status.ndim:
         raise ValueError("this is a batch of fits: make the call inside jax.vmap")
+    if not (model.IN_MEMORY or by_blocks):
+        raise TypeError(
+            "this needs the rows in memory. A fit on dask can be given to influence, unusual, "
+            "validate, select, boxcox, collinearity and external; for the rest, fit a sample"
+        )
     return model
 
 

@@ -48,7 +48,9 @@ def fit_arrays(
     with ops.scope():
         arrays = {name: move(ops, values) for name, values in given.items()}
     parts = ops.run(
-        _fit, *(arrays.get(name) for name in ("X", "y", "weights", "counts")), intercept=intercept
+        fit_kernel,
+        *(arrays.get(name) for name in ("X", "y", "weights", "counts")),
+        intercept=intercept,
     )
     fit = Fit(*parts, labels=labels, source=source)
     if not ops.is_traced() and int(fit.status):
@@ -58,20 +60,16 @@ def fit_arrays(
 
 def with_terms(fit: Fit, terms: list[int]) -> Fit:
     """The fit of the same rows on some of its terms."""
-    ops, data = fit.ops, fit.factor.data
     source, spelled = fit.source.narrowed(terms) if fit.source else (None, None)
-    labels, columns = fit.labels.narrowed(terms, spelled)
+    ops, (labels, columns) = fit.ops, fit.labels.narrowed(terms, spelled)
     if not columns:
         raise ValueError("no term was selected and there is no intercept, so there is no fit")
-    with ops.scope():
-        X = ops.xp.take(data, ops.asarray(columns[labels.intercept :], ops.integer), axis=1)
-        return refitted(fit, X, data[:, -1], labels, source)
 
+    def some(data: Array) -> tuple[Array, Array]:
+        places = ops.asarray(columns[labels.intercept :], ops.integer)
+        return ops.xp.take(data, places, axis=1), data[:, -1]
 
-def refitted(fit: Fit, X: Array, y: Array, labels: Labels, source: Source | None) -> Fit:
-    """A fit with the weights and counts of `fit`."""
-    parts = fit.ops.run(_fit, X, y, fit.weights, fit.counts, intercept=labels.intercept)
-    return Fit(*parts, labels=labels, source=source)
+    return fit.with_data(some, labels, source)
 
 
 def check_size(ops: Ops, rows: int, columns: int) -> None:
@@ -81,7 +79,7 @@ def check_size(ops: Ops, rows: int, columns: int) -> None:
         within_memory(f"a design of {rows:,} rows and {columns:,} columns", needed, ops.memory())
 
 
-def _fit(
+def fit_kernel(
     ops: Ops, X: Array, y: Array, weights: Array | None, counts: Array | None, *, intercept: bool
 ) -> tuple[Array, Factor, Array | None, Array | None, Array]:
     xp = ops.xp
@@ -137,7 +135,8 @@ def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
     )
 
 
-def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -> None:
+def refuse_values(given: dict[str, Array], labels: Labels) -> None:
+    """Raise for the first bad value, if there is one."""
     finite = np.isfinite, "every value must be finite: drop or mend those rows"
     tests = {
         "X": finite,
@@ -147,6 +146,10 @@ def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -
     }
     for name, values in given.items():
         refuse_first(name, values, *tests[name], labels)
+
+
+def _refuse(status: Status, given: dict[str, Array], labels: Labels, ops: Ops) -> None:
+    refuse_values(given, labels)
     if Status.BAD_COUNTS in status:
         raise ValueError(f"the counts add up to more than {ops.xp.iinfo(ops.whole).max:,}")
     if Status.NO_ROWS in status:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor
+from regx._linalg.factor import Factor, spreads_of
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.subsets import Model
-from regx._model.sample import origin_of
+from regx._model.frame import origin_of
 
 
 class Line(NamedTuple):
@@ -50,10 +50,7 @@ def predictable(ops: Ops, factor: Factor, rows: Array, line: Line) -> Array:
     xp, limits = ops.xp, LIMITS[ops.bits]
 
     def inside() -> Array:
-        norms = xp.where(factor.norms > 0, factor.norms, 1.0)[:-1]
-        centred = (factor.data - factor.centre)[:, :-1] / norms
-        spread = xp.max(abs(centred), axis=0)
-        spread = xp.where(spread > limits.aliased, spread, 1.0) * norms
+        norms, spread = factor.norms[:-1], spreads_of(ops, factor)[:-1]
         size = xp.max(abs(line.null) * spread, axis=-1, keepdims=True)
         rounding = (abs(line.null) @ norms)[..., None] * (limits.aliased / xp.sqrt(factor.total))
         reach = 1 + xp.max(abs(rows) / spread, axis=1)

@@ -3,6 +3,7 @@
 Each step can be repeated on a whole batch of training sets, which is how it is validated.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -41,7 +42,7 @@ class Procedure(Result):
     @property
     def base(self) -> Fit:
         """The fit that the procedure started from."""
-        return base_of(self.inner)
+        return base_of(self.inner, by_blocks=True)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -62,13 +63,13 @@ class Procedure(Result):
     @derived
     def residuals(self) -> Array:
         """The response minus `fitted`."""
-        return self.base.factor.data[:, -1] - self.fitted
+        return self.base.each_row(lambda part: (part.factor.data[:, -1],))[0] - self.fitted
 
     def predict(self, new: Any) -> Array:
         """Predictions on the response's own scale, from all the original columns."""
-        base = base_of(self)
+        base = self.base
         design, _ = new_design(base.ops, new, base.labels, base.source)
-        return predict_design(self, design)
+        return predictor(self)(design)
 
     # What a subclass supplies
 
@@ -107,42 +108,52 @@ class Procedure(Result):
         """Of this step's transformation of the response."""
         return 0.0
 
-    def _undo(self, values: Array) -> Array:
-        return values if isinstance(self.inner, Fit) else self.inner._undo(values)
+    def _undo(self) -> Callable[[Array], Array] | None:
+        """From the working response to the original one, if they differ."""
+        return None if isinstance(self.inner, Fit) else self.inner._undo()
 
 
-def base_of(model: Any) -> Fit:
+def base_of(model: Any, by_blocks: bool = False) -> Fit:
     """The fit under a model. Anything but a single model is refused."""
     if isinstance(model, Procedure):
-        return base_of(model.inner)
+        return base_of(model.inner, by_blocks)
     if not isinstance(model, Fit):
         raise TypeError(
             f"got a {type(model).__name__} where a result of regx.fit, boxcox, select or ridge is "
             "needed"
         )
-    return require_fit(model)
+    return require_fit(model, by_blocks)
 
 
 def working_fit(model: Fit | Procedure) -> Fit:
     return model._working() if isinstance(model, Procedure) else model
 
 
-def predict_design(model: Fit | Procedure, design: Array) -> Array:
-    """Predictions on the response's own scale, for encoded rows."""
-    fit, line = working_fit(model), model._final()[0] if isinstance(model, Procedure) else None
-    if line is None:
-        values = fit.ops.run(predict_rows, fit.factor, design, intercept=fit.labels.intercept)[0]
-    else:
-        values = fit.ops.run(
-            predict_by_line, fit.factor, line, design, intercept=fit.labels.intercept
-        )
-    return model._undo(values) if isinstance(model, Procedure) else values
+def predictor(model: Fit | Procedure) -> Callable[[Array], Array]:
+    """From encoded rows to predictions on the response's own scale. It holds only the factor."""
+    fit, undo, line = model, None, None
+    if isinstance(model, Procedure):
+        line, undo = model._final()[0], model._undo()
+        fit = model.base if line is not None else model._working()
+    assert isinstance(fit, Fit)
+    ops, factor, intercept = fit.ops, fit.factor, fit.labels.intercept
+
+    def predict(design: Array) -> Array:
+        if line is None:
+            values = ops.run(predict_rows, factor, design, intercept=intercept)[0]
+        else:
+            values = ops.run(predict_by_line, factor, line, design, intercept=intercept)
+        return values if undo is None else undo(values)
+
+    return predict
 
 
 def fitted_values(model: Fit | Procedure) -> Array:
-    fit = base_of(model)
+    fit, predict = base_of(model, by_blocks=True), predictor(model)
     with fit.ops.scope():
-        return predict_design(model, fit.factor.data[:, fit.labels.intercept : -1])
+        return fit.each_row(
+            lambda part: (predict(part.factor.data[:, part.labels.intercept : -1]),)
+        )[0]
 
 
 def chain(model: Fit | Procedure) -> list[Procedure]:
@@ -150,9 +161,9 @@ def chain(model: Fit | Procedure) -> list[Procedure]:
     return [*chain(model.inner), model] if isinstance(model, Procedure) else []
 
 
-def starting_fit(model: Any, kind: type[Procedure], name: str) -> Fit:
+def starting_fit(model: Any, kind: type[Procedure], name: str, by_blocks: bool = False) -> Fit:
     """The fit that the procedure `name` works on, if it may follow `model`."""
-    base_of(model)
+    base_of(model, by_blocks)
     if isinstance(model, Procedure) and model.ORDER >= kind.ORDER:
         raise TypeError(
             f"{name} cannot follow a {type(model).__name__}: procedures compose once each, in the "

@@ -21,8 +21,8 @@ class Refit(NamedTuple):
     line: Line | None = None  # None until a step has fitted one
     #: (B, sizes, q): the model that a selection had at each size; and whether it had one.
     by_size: Callable[[], tuple[Line, Array]] | None = None
-    #: From predictions, (B, …), to those on y's own scale.
-    undo: Callable[[Array], Array] = lambda values: values
+    #: Each member's Box-Cox power and scale, if the response was transformed.
+    power: tuple[Array, Array] = (None, None)
     #: Each member's PRESS, if its line is not that of least squares.
     press: Array | None = None
 

@@ -1,5 +1,6 @@
 """A batch of training sets of one fit. A procedure sees its data only through this."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,51 +9,8 @@ from regx._backend.ops import Arrays
 from regx._linalg import reweight, tableau
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
-from regx._linalg.root import Root, coordinates, distinct_rows, normalised
-from regx._model.statistics import copies_of
-
-
-class Frame:
-    """What every batch of a run shares. Made inside a kernel, before any loop."""
-
-    def __init__(self, ops: Ops, factor: Factor, counts: Array | None, intercept: bool) -> None:
-        xp, rows = ops.xp, factor.data.shape[0]
-        self.ops, self.factor, self.intercept = ops, factor, intercept
-        self.weights = ops.full(rows, 1.0) if factor.weights is None else factor.weights
-        self.copies: Array = (
-            self.weights if factor.weights is None else copies_of(ops, factor, counts)
-        )
-        self.origin = origin_of(ops, factor, intercept)
-        #: Dividing by these keeps the squares of any column in range.
-        self.unit = xp.where(factor.norms > 0, factor.norms, 1.0)[intercept:]
-        self.coordinates = coordinates(ops, factor, self.unit, intercept=intercept)
-        self.mean = int(intercept) * ((factor.centre - self.origin) + factor.excess / factor.total)
-        self.pairs: Array | None = None
-
-    def in_basis(self) -> Array:
-        """(q + 1, m): each column in the basis Q, the design's measured from the origin."""
-        ops, xp, slots = self.ops, self.ops.xp, self.coordinates.shape[1]
-        centred = [
-            ops.full((int(self.intercept), slots), 0.0),
-            self.coordinates * self.unit[:, None],
-        ]
-        return xp.concat(centred) + self.mean[:, None] * ops.eye(1, slots) * xp.sqrt(
-            self.factor.total
-        )
-
-    def rows(self) -> Array:
-        """The design, measured from the origin."""
-        return self.factor.data[:, :-1] - self.origin[:-1]
-
-
-def origin_of(ops: Ops, factor: Factor, intercept: bool) -> Array:
-    """A typical row, from which neither an offset nor a wild value costs digits. y's entry is 0."""
-    xp, (rows, width) = ops.xp, factor.data.shape
-    if not intercept:
-        return ops.full(width, 0.0)
-    some = xp.sort(ops.constant(factor.data)[:: max(rows // 16, 1), 1:-1], axis=0)
-    zero = ops.full(1, 0.0)
-    return xp.concat([zero, some[(some.shape[0] - 1) // 2, :], zero])
+from regx._linalg.root import Root, distinct_rows, normalised
+from regx._model.frame import Frame
 
 
 class Mixing(NamedTuple):
@@ -96,6 +54,7 @@ class Sample:
         """The small root. Under the fit's own counts, its entries are along Q and then e."""
         return self._root
 
+    @cached_property
     def span(self) -> Array:
         """(B or 1, n, m): a basis of the design that is orthonormal under each member's weights."""
         ops, xp, basis = self.ops, self.ops.xp, self.frame.factor.basis[:, :-1]
@@ -166,8 +125,22 @@ class Sample:
         trusted = steady & (rss > 1e-3 * whole) & ~factor.perfect
         return Mixing(lower[:, :slots, :slots], shift, rss, trusted)
 
-    def with_response(self, response: Array) -> "Sample":
-        other = Sample(self.frame, self.counts, response)
+    @property
+    def copies(self) -> Array:
+        """(B or 1, n): how many rows each row stands for."""
+        return (
+            self.frame.copies[None, :] if self.counts is None else self.counts * self.frame.copies
+        )
+
+    # On dask, a function gets one block of rows and some members, with their rows of `arrays`.
+
+    def add_up(self, function: Callable[..., Arrays], *arrays: Array) -> Arrays:
+        """Each member's sums over the rows: `function(sample, *arrays)`."""
+        return function(self, *arrays)
+
+    def with_response(self, function: Callable[..., Array], *arrays: Array) -> "Sample":
+        """The same training sets, with the response `function(sample, *arrays)`."""
+        other = Sample(self.frame, self.counts, function(self, *arrays))
         if "_gram" in vars(self):
             other._gram = self._gram
         return other
@@ -232,7 +205,7 @@ class Sample:
             unit = xp.concat([unit[:-1], self.ops.full(1, 1.0)])
         return unit[None, :]
 
-    @property
+    @cached_property
     def _total(self) -> Array:
         return self.ops.xp.sum(self.weights, axis=1, keepdims=True)
 

@@ -140,12 +140,18 @@ def covariance(ops: Ops, factor: Factor, sigma: Array) -> Array:
 def press(ops: Ops, factor: Factor, deletion: Deletion, summary: Summary) -> Press:
     xp = ops.xp
     total = xp.sum(weigh(deletion.residual**2, factor.weights))
-    value = xp.where(xp.any(deletion.alone), xp.nan, total)
+    return press_from(ops, xp.where(xp.any(deletion.alone), xp.nan, total), summary)
+
+
+def press_from(ops: Ops, value: Array, summary: Summary) -> Press:
     return Press(value, 1 - ratio(ops, value, summary.tss), root(ops, value / ops.real(summary.n)))
 
 
 def delete_copies(ops: Ops, factor: Factor, weights: Array | None) -> Deletion:
     """Delete one copy of each row, as in the table with its rows repeated."""
-    if factor.weights is None:
-        return delete_rows(ops, factor, None)
-    return delete_rows(ops, factor, weigh(ops.real(factor.weights > 0), weights))
+    return delete_rows(ops, factor, one_copy(ops, factor, weights))
+
+
+def one_copy(ops: Ops, factor: Factor, weights: Array | None) -> Array | None:
+    """The weight of one copy of each row that is in the fit."""
+    return None if factor.weights is None else weigh(ops.real(factor.weights > 0), weights)

@@ -50,7 +50,9 @@ class Draws(NamedTuple):
 
 def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws]:
     """`scheme` may also be a scikit-learn splitter, which is what `groups` is for."""
-    rows = fit.factor.data.shape[0]
+    rows = fit.length
+    if not fit.IN_MEMORY:
+        _require_by_blocks(fit.ops, scheme, groups)
     if isinstance(scheme, Scheme):
         if groups is not None and scheme.groups is not None:
             raise ValueError("groups was given both to the scheme and to the call: give it once")
@@ -66,6 +68,13 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
         labels = None if groups is None else group_labels(groups, rows)
         scheme, groups = from_splitter(scheme, fit.factor.data[:, -1], labels), None
     return _bind(fit.ops, scheme, rows, seed, groups)
+
+
+def _require_by_blocks(ops: Ops, scheme: Any, groups: Any) -> None:
+    plain = isinstance(scheme, Scheme) and scheme.groups is None and groups is None
+    if not (plain and isinstance(scheme, LeaveOneOut)):
+        draw_part = type(scheme).draw_part if plain else Scheme.draw_part
+        draw_part(scheme, ops, stream.seed_words(ops, 0), 1, ops.arange(1), 0, 1)
 
 
 def counts_of(

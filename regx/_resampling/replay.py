@@ -8,9 +8,9 @@ from regx._backend.options import whole, within_memory
 from regx._linalg import reweight
 from regx._linalg.factor import Factor
 from regx._model.fit import Fit
+from regx._model.frame import Frame
 from regx._model.procedure import Procedure, base_of, steps_of
 from regx._model.refit import Step
-from regx._model.sample import Frame
 
 
 class Replay(NamedTuple):

@@ -41,6 +41,15 @@ class Scheme:
         """(resamples, units) counts, of any type. The resamples are consecutive."""
         raise NotImplementedError
 
+    def draw_part(
+        self, ops: Ops, seed: Array, units: int, resamples: Array, start: int, stop: int
+    ) -> Array:
+        """The columns `start` to `stop` of `draw`, where they can be made without the others."""
+        raise ValueError(
+            f"{self} cannot be drawn block by block, as dask needs. Use PoissonBootstrap(), "
+            "KFold(order='blocks'), KFold(order='venetian') or LeaveOneOut(), with no groups"
+        )
+
     def held_share(self) -> float | None:
         """The chance that a unit is held out, if units are drawn all but independently."""
         return None
@@ -83,6 +92,27 @@ class Bootstrap(Scheme):
 
     def spread(self) -> float:
         return 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonBootstrap(Bootstrap):
+    """Give each row an independent Poisson count with a mean of 1, so a draw has about n rows.
+
+    It can be drawn block by block, and so is the bootstrap for dask.
+    """
+
+    def total(self, units: int, noun: str) -> int:
+        if units > 2**32:
+            raise ValueError(f"there are {units:,} {noun}; the limit for a draw is {2**32:,}")
+        return super().total(units, noun)
+
+    def draw(self, ops: Ops, seed: Array, resamples: Array, units: int) -> Array:
+        return self.draw_part(ops, seed, units, resamples, 0, units)
+
+    def draw_part(
+        self, ops: Ops, seed: Array, units: int, resamples: Array, start: int, stop: int
+    ) -> Array:
+        return stream.poisson(ops, seed, resamples, start, stop)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +215,17 @@ class KFold(Partition):
 
     def folds(self, units: int) -> int:
         return self.k
+
+    def draw_part(
+        self, ops: Ops, seed: Array, units: int, resamples: Array, start: int, stop: int
+    ) -> Array:
+        if self.order == "random":
+            return super().draw_part(ops, seed, units, resamples, start, stop)
+        rows, edges = ops.arange(stop - start) + start, self.edges(ops, units)
+        if self.order == "venetian":
+            return rows % self.k != resamples[:, None]
+        first, last = (ops.xp.take(edges, resamples + end)[:, None] for end in (0, 1))
+        return (rows < first) | (rows >= last)
 
     def arrange(self, ops: Ops, seed: Array, rounds: Array, units: int) -> Array:
         if self.order == "random":

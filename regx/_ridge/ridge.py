@@ -10,12 +10,13 @@ from regx._backend.options import within_memory
 from regx._display import Description, Table, to_frame
 from regx._linalg.factor import Factor
 from regx._model.fit import Fit
+from regx._model.frame import Frame
 from regx._model.inputs import as_array, is_weight
 from regx._model.lines import Line, coefficients
 from regx._model.procedure import Estimators, Procedure, starting_fit, working_fit
 from regx._model.refit import Step
 from regx._model.result import Status, blank, flag
-from regx._model.sample import Frame, Sample
+from regx._model.sample import Sample
 from regx._model.statistics import ratio
 from regx._ridge.path import DEFAULT, Shrink, Spectrum, trace
 

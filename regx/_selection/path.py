@@ -106,9 +106,7 @@ class Path(Result):
     @derived
     def _with_press(self) -> dict[str, Array]:
         """It needs a pass over the rows, and the others do not."""
-        return self._values(
-            press_along(self.ops, self.fit.factor, self.root, self.search, self.rule)
-        )
+        return self._values(press_along(self.fit, self.root, self.search, self.rule))
 
     @derived
     def _tests(self) -> Array:

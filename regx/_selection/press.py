@@ -9,11 +9,13 @@ from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.rows import weigh
+from regx._model.fit import Fit
 from regx._selection.rule import Rule, Search
 
 
-def press_along(ops: Ops, factor: Factor, root: Root, search: Search, rule: Rule) -> Array:
+def press_along(fit: Fit, root: Root, search: Search, rule: Rule) -> Array:
     """`search` has a batch of one, and `root` is along the fit's own basis."""
+    ops, unit = fit.ops, root.scale[0, -1]
     trail = ops.run(_retrace, root, search, rule=rule)
     if not ops.is_traced():  # Leave out the padding, but not so exactly that each call compiles.
         moves = int(ops.xp.sum(ops.real(trail.signs != 0)))
@@ -21,7 +23,9 @@ def press_along(ops: Ops, factor: Factor, root: Root, search: Search, rule: Rule
         trail = trail._replace(
             **{name: getattr(trail, name)[:moves, ...] for name in trail._fields[:3]}
         )
-    press = ops.run(_press, factor, trail, root.scale[0, -1], intercept=rule.intercept)
+    (press,) = fit.add_up(
+        lambda part: (ops.run(_press, part.factor, trail, unit, intercept=rule.intercept),)
+    )
     return press + 0 * search.rss[0, :]
 
 

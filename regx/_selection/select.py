@@ -55,7 +55,11 @@ def select(
     >>> regx.select(regx.fit("y ~ .", regx.example("hospital")), criterion="bic").terms
     ('x2', 'x3', 'x5')
     """
-    fit = starting_fit(model, Selection, "select")
+    fit = starting_fit(model, Selection, "select", by_blocks=True)
+    if criterion == "press" and not fit.IN_MEMORY:
+        raise ValueError(
+            "PRESS needs a pass over the rows for each move: on dask use another criterion"
+        )
     rule = _rule(fit.labels, method, criterion, keep, max_terms)
     rule = _with_options(rule, n_best, p_enter, p_leave, time_limit)
     _check_size(fit, rule)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from regx._backend.choice import is_dask
 from regx._backend.options import choose
 from regx._model.fit import Fit
 from regx._model.fitting import fit_arrays
@@ -42,6 +43,10 @@ def fit(
     if not isinstance(intercept, bool | np.bool_):
         raise ValueError(f"intercept is {intercept!r}; it must be True or False")
     given = {"weights": weights, "counts": counts, "intercept": bool(intercept)}
+    if any(map(is_dask, (X, y, data, weights, counts))):
+        from regx._tables.blockwise import fit_on_dask
+
+        return fit_on_dask(X, data if y is None else y, **given, backend=backend, dtype=dtype)
     if isinstance(X, str):
         if (y is None) == (data is None):
             raise TypeError("a formula needs one table or path: fit(formula, data)")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,64 @@ from regx._tables.frames import aligned, as_frame, has_labels, is_table, require
 from regx._tables.origin import counted, name_of, origin_of
 from regx._tables.source import TableSource, refuse_undefined
 
+#: The response's terms, the others, and whether there is an intercept.
+Parsed = tuple[list[Any], list[Any], bool]
+
 
 def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
     """The arguments of `fit_arrays`. `extras` are the weights and the counts."""
     response, explicit, _ = formulas.parse(formula, ())
-    named = formulas.variables(response + explicit)[0]
-    table = as_frame(data, named + formulas.mentioned(formula))
+    table = as_frame(data, formulas.variables(response + explicit)[0] + formulas.mentioned(formula))
+    parsed, labels = _parse(formula, table, intercept, extras)
+    return encode(table, *parsed, extras, labels, formula)
+
+
+def terms_of(
+    formula: str | None, y: str | None, table: pd.DataFrame, intercept: bool, extras: dict[str, Any]
+) -> tuple[Parsed, list[str], list[str]]:
+    """The terms of a formula, or of every column but `y`; their columns; and the factors."""
+    parsed = (
+        _parse(formula, table, intercept, extras)
+        if y is None
+        else _all_but(y, table, intercept, extras)
+    )[0]
+    used, wrapped = (
+        _used(table, *parsed[:2], extras),
+        formulas.variables(parsed[1], table.columns)[1],
+    )
+    cells = typed(table, used, wrapped)
+    return parsed, used, [c for c in used if c in wrapped or cells[c].dtype.kind not in "fiub"]
+
+
+def _parse(
+    formula: Any, table: pd.DataFrame, intercept: bool, extras: dict[str, Any]
+) -> tuple[Parsed, list[str]]:
+    """Also gives the columns that are labels."""
+    response, explicit, _ = formulas.parse(formula, ())
     require_columns(table, formulas.mentioned(formula))
     taken = formulas.variables(response, table.columns)[0] + _column_names(extras)
-    labels = _label_columns(table, named + taken)
+    labels = _label_columns(table, formulas.variables(response + explicit)[0] + taken)
     available = [name for name in table.columns if name not in labels and name not in taken]
     _, terms, has_one = formulas.parse(formula, available)
-    return _encode(table, response, terms, intercept and has_one, extras, labels, formula)
+    return (response, terms, intercept and has_one), labels
+
+
+def _all_but(
+    y: str, table: pd.DataFrame, intercept: bool, extras: dict[str, Any]
+) -> tuple[Parsed, list[str]]:
+    taken = [y, *_column_names(extras)]
+    labels = _label_columns(table, taken)
+    terms = formulas.column_terms(c for c in table.columns if c not in labels and c not in taken)
+    return (formulas.column_terms([y]), terms, intercept), labels
+
+
+def _used(
+    table: pd.DataFrame, response: list[Any], terms: list[Any], extras: dict[str, Any]
+) -> list[str]:
+    sides = (formulas.variables(side, table.columns)[0] for side in (response, terms))
+    used = [*dict.fromkeys([*chain(*sides), *_column_names(extras)])]
+    require_columns(table, used)
+    return used
 
 
 def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str, Any]:
@@ -65,13 +112,11 @@ def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str,
         column = pd.Series(values.reshape(-1), table.index, name=name)
         attrs, table = table.attrs, pd.concat([table, column], axis=1)
         table.attrs = attrs
-    taken = [name, *_column_names(extras)]
-    unique = _label_columns(table, taken)
-    terms = formulas.column_terms(c for c in table.columns if c not in unique and c not in taken)
-    return _encode(table, formulas.column_terms([name]), terms, intercept, extras, unique, None)
+    parsed, labels = _all_but(name, table, intercept, extras)
+    return encode(table, *parsed, extras, labels, None)
 
 
-def _encode(
+def encode(
     table: pd.DataFrame,
     response: list[Any],
     terms: list[Any],
@@ -81,12 +126,7 @@ def _encode(
     formula: str | None,
 ) -> dict[str, Any]:
     needed, factors = formulas.variables(terms, table.columns)
-    used = [
-        *dict.fromkeys(
-            formulas.variables(response, table.columns)[0] + needed + _column_names(extras)
-        )
-    ]
-    require_columns(table, used)
+    used = _used(table, response, terms, extras)
     if len(table) == 0:
         raise ValueError(f"{name_of(table)} has no rows")
     cells = typed(table, used, factors)

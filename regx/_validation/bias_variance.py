@@ -12,11 +12,12 @@ from regx._backend.record import static
 from regx._display import Description, Table, progress_bar
 from regx._linalg.factor import Factor
 from regx._model.fit import Fit
+from regx._model.frame import Frame
 from regx._model.inputs import as_array
 from regx._model.procedure import Estimators, Procedure, base_of, working_fit
 from regx._model.refit import repeat
 from regx._model.result import Result, Status, blank, flag
-from regx._model.sample import Frame, Sample
+from regx._model.sample import Sample
 from regx._resampling.replay import Replay, replay_of
 
 
@@ -256,7 +257,7 @@ def _simulate(
         )
         return (), tuple(xp.sum(a, axis=0) for a in sums)
 
-    count, *sums = ops.blocks(kernel, None, ops.arange(total), size=replay.batch, tick=tick)[1]
+    count, *sums = ops.over_resamples(kernel, total, replay.batch, tick)[1]
     count = xp.where(count > 1, count, xp.nan)[:, 0]
     lengths = [xp.vecdot(a, a) / count for a in sums[:2]]
     variance, apart = ((b[:, 0] - a) / (count - 1) for a, b in zip(lengths, sums[2:], strict=True))

@@ -95,6 +95,7 @@ def bootstrap_coef(
     seed: Any = 0,
     batch: int | None = None,
     progress: bool | None = None,
+    mesh: Any = None,
 ) -> BootstrapCoef:
     """Draw the coefficients' distribution, for standard errors and intervals.
 
@@ -106,7 +107,10 @@ def bootstrap_coef(
     >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
     array([0.8, 1.1])
     """
-    ops, kind = require_fit(fit).ops, choose("kind", kind, ("cases", "residual", "wild"))
+    ops, kind = (
+        require_fit(fit).ops.across(mesh),
+        choose("kind", kind, ("cases", "residual", "wild")),
+    )
     total, rows = whole("resamples", resamples, 2), fit.factor.data.shape[0]
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
@@ -115,7 +119,7 @@ def bootstrap_coef(
     with ops.scope():
         words = stream.seed_words(ops, seed)
     if kind == "cases":
-        draws = _cases(fit, Bootstrap(total), seed=seed, batch=batch, progress=progress)
+        draws = _cases(fit, Bootstrap(total), seed=seed, batch=batch, progress=progress, mesh=mesh)
     else:
         size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
         needed = 16 * total * len(fit.names) + 32 * min(size, total) * rows
@@ -193,7 +197,7 @@ def _of_residuals(
         along = (noise if factor.weights is None else noise * scale) @ factor.basis[:, :-1]
         return (coef + along @ factor.transform[:-1, :-1].T,), ()
 
-    return ops.blocks(kernel, None, ops.arange(total), size=size, tick=tick)[0][0]
+    return ops.over_resamples(kernel, total, size, tick)[0][0]
 
 
 def _summarise(

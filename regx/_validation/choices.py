@@ -5,10 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of
+from regx._backend.ops import Arrays
 from regx._backend.options import listing
 from regx._backend.record import static
 from regx._display import Description, Table
-from regx._model.result import Result
+from regx._model.result import Result, blank
+from regx._model.statistics import Summary, ratio
 
 
 class Choices(Result):
@@ -88,3 +90,24 @@ class Choices(Result):
             columns = {name: values[sizes] for name, values in columns.items()}
             tables.append(Table("size", sizes, columns, digits=4))
         return Description("Choices in the resamples", table, figures, self.notes, tables)
+
+
+def choices_of(
+    ops: Ops, status: Array, summary: Summary, chosen: dict[str, Array], by_size: Arrays
+) -> dict[str, Any]:
+    """The array fields. `by_size` holds the errors' sum, their number and the resamples'."""
+    xp, nan = ops.xp, blank(ops, status)
+    sound = ops.real(~chosen["failed"])
+    values = {name: chosen.get(name) for name in ("failed", "selected", "unproven")}
+    values |= {"status": status, "failed_share": 1 - xp.mean(sound) + nan}
+    values |= dict.fromkeys(("inclusion", "mse_by_size", "q2_by_size", "resamples_by_size"))
+    for name in ("lam", "penalty"):
+        values[name] = xp.where(sound > 0, chosen[name] + nan, xp.nan) if name in chosen else None
+    if "selected" in chosen:
+        values["inclusion"] = ratio(ops, sound @ ops.real(chosen["selected"]), xp.sum(sound)) + nan
+    if by_size:
+        errors, scored, resamples = by_size
+        values["mse_by_size"] = mse = ratio(ops, errors, scored) + nan
+        values["q2_by_size"] = 1 - ratio(ops, mse, summary.tss / ops.real(summary.n))
+        values["resamples_by_size"] = xp.astype(resamples, ops.integer)
+    return values

@@ -15,7 +15,7 @@ from regx._model.inputs import as_column, refuse_first
 from regx._model.labels import Labels
 from regx._model.lines import from_origin
 from regx._model.prediction import new_design
-from regx._model.procedure import Procedure, base_of, predict_design
+from regx._model.procedure import Procedure, base_of, predictor
 from regx._model.result import Result, blank
 from regx._model.sample import own_root
 from regx._model.statistics import Summary, ratio, root
@@ -117,7 +117,7 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
     0.8125
     """
-    fit = base_of(model)
+    fit = base_of(model, by_blocks=True)
     ops, source = fit.ops, fit.source
     design, rows = new_design(ops, new, fit.labels, source)
     labels = Labels((), False, rows=rows)
@@ -137,7 +137,7 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     if isinstance(model, Procedure):
         columns, maps = model._columns(), model._final()[1]
     with ops.scope():
-        arrays = design, move(ops, y), predict_design(model, design), columns, maps
+        arrays = design, move(ops, y), predictor(model)(design), columns, maps
     parts = model.status, fit.factor, fit.counts, fit.summary
     values = ops.run(_external, *parts, *arrays, intercept=fit.labels.intercept)
     return External(model.status, **values, labels=labels)

@@ -59,6 +59,7 @@ def resample(
     groups: Any = None,
     batch: int | None = None,
     progress: bool | None = None,
+    mesh: Any = None,
 ) -> Array:
     """Refit on each resample, and give its coefficients: (resamples, coefficients).
 
@@ -72,7 +73,7 @@ def resample(
     array([0.95, 0.88, 1.01])
     """
     fit = base_of(model)
-    ops = fit.ops
+    ops = fit.ops.across(mesh)
     if statistic is not None and not callable(statistic):
         raise TypeError(f"statistic is {statistic!r}; it must be a function of a batch")
     plan, draws = plan_for(fit, scheme, seed, groups)
@@ -143,8 +144,8 @@ def _refit(
             found = finish(engine.solve(counts), lambda some: xp.take(counts, some, axis=0))
         return tuple(xp.reshape(a, (members.shape[0], -1)) for a in found), ()
 
-    members, size = ops.arange(plan.total // method.stride), max(method.batch // method.stride, 1)
-    (coef, rss), _ = ops.blocks(kernel, None, members, size=size, tick=tick)
+    size = max(method.batch // method.stride, 1)
+    (coef, rss), _ = ops.over_resamples(kernel, plan.total // method.stride, size, tick)
     refused = blank(ops, status_of(ops, draws))
     return xp.reshape(coef, (plan.total, -1)) + refused, xp.reshape(rss, (-1,)) + refused
 
@@ -176,5 +177,5 @@ def _repeat(
         names[:] = found
         return tuple(found.values()), ()
 
-    joined, _ = ops.blocks(kernel, None, ops.arange(plan.total), size=replay.batch, tick=tick)
+    joined, _ = ops.over_resamples(kernel, plan.total, replay.batch, tick)
     return dict(zip(names, joined, strict=True))

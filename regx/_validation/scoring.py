@@ -8,7 +8,7 @@ from regx._linalg.deletion import delete_rows
 from regx._linalg.factor import Factor
 from regx._resampling.engine import Engine, Method, gather
 from regx._resampling.plan import Draws, Plan, draw, held_out, in_fold_order
-from regx._resampling.schemes import LeaveOneOut
+from regx._resampling.schemes import Bootstrap, LeaveOneOut
 
 
 class Tally(NamedTuple):
@@ -36,13 +36,13 @@ def tally(
     engine = Engine(ops, factor, method)
     weights = copies if factor.weights is None else factor.weights
     if isinstance(plan.scheme, LeaveOneOut) and draws.unit is None:
-        return _each_row(engine, weights, copies)
+        return _each_row(engine, copies)
     if method.by_folds:
         return _each_fold(engine, weights, copies, draws, plan, tick)
     return _each_count(engine, weights, copies, draws, plan, tick)
 
 
-def _each_row(engine: Engine, weights: Array, copies: Array) -> Tally:
+def _each_row(engine: Engine, copies: Array) -> Tally:
     ops, xp, factor = engine.ops, engine.ops.xp, engine.factor
     deletion = delete_rows(ops, factor, factor.weights)
 
@@ -60,6 +60,14 @@ def _each_row(engine: Engine, weights: Array, copies: Array) -> Tally:
         size=engine.method.careful_batch,
         most=2 * factor.basis.shape[1] + 2,
     )
+    return tally_rows(ops, factor, copies, residuals, predictable)
+
+
+def tally_rows(
+    ops: Ops, factor: Factor, copies: Array, residuals: Array, predictable: Array
+) -> Tally:
+    """Where each row is held out once, alone."""
+    weights = copies if factor.weights is None else factor.weights
     times, squares = ops.real(predictable), residuals**2
     return Tally(
         weights * squares,
@@ -111,9 +119,8 @@ def _each_fold(
         mask, residuals = (ops.unpermute(array, order, plan.rows) for array in found)
         return by_fold, tuple(add_up(ops, live, a) for a in (mask, residuals, residuals**2))
 
-    rounds = ops.arange(plan.total // folds)
-    by_fold, by_row = ops.blocks(
-        kernel, None, rounds, size=max(method.batch // folds, 1), tick=tick
+    by_fold, by_row = ops.over_resamples(
+        kernel, plan.total // folds, max(method.batch // folds, 1), tick
     )
     error, scored, unscored = (xp.reshape(a, (-1,)) for a in by_fold)
     return Tally(error, scored, unscored, 0 * error, *by_row)
@@ -124,13 +131,13 @@ def _each_count(
 ) -> Tally:
     ops, xp, factor = engine.ops, engine.ops.xp, engine.factor
     n = xp.sum(copies)
-    plain = factor.weights is None and draws.unit is None
+    plain = factor.weights is None and draws.unit is None and type(plan.scheme) is Bootstrap
 
     def kernel(live: Array | None, resamples: Array) -> tuple[Arrays, Arrays]:
         counts, asked = draw(ops, plan, draws, resamples)
         correction = engine.solve(counts)
         # Only a bootstrap reports optimism, and a plain one draws n rows.
-        drawn = n if plain else counts @ copies
+        drawn = n if plain or not isinstance(plan.scheme, Bootstrap) else counts @ copies
         drawn = xp.broadcast_to(xp.where(drawn > 0, drawn, 1.0), resamples.shape)
         shift = correction.direction[:, :-1]
         optimism = (factor.rss + xp.vecdot(shift, shift)) / n - correction.rss / drawn
@@ -159,7 +166,7 @@ def _each_count(
         return (squares @ weights, mask @ copies, unscored, optimism), by_row
 
     size = engine.method.batch
-    by_resample, by_row = ops.blocks(kernel, None, ops.arange(plan.total), size=size, tick=tick)
+    by_resample, by_row = ops.over_resamples(kernel, plan.total, size, tick)
     return Tally(*by_resample, *by_row)
 
 

@@ -95,17 +95,18 @@ def scramble(
     seed: Any = 0,
     batch: int | None = None,
     progress: bool | None = None,
+    mesh: Any = None,
 ) -> Scramble:
     """Permute the response, repeat the whole procedure, and compare the final fits' own Q².
 
-    Weights stay with their rows of X. `seed`, `batch` and `progress` are as for `validate`.
+    Weights stay with their rows of X. The options are those of `validate`.
 
     >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
     >>> float(regx.scramble(best, 999).p_value)
     0.001
     """
     fit, total = base_of(model), whole("permutations", permutations, 1)
-    ops, (rows, width) = fit.ops, fit.factor.basis.shape
+    ops, (rows, width) = fit.ops.across(mesh), fit.factor.basis.shape
     within_memory(f"{total:,} permutations", 64 * total, ops.memory())
     procedure = model._steps_taken() if isinstance(model, Procedure) else None
     extra = 2 * rows * width * (isinstance(model, Procedure) and model._columns() is not None)
@@ -158,7 +159,7 @@ def _scramble(
         tss = xp.where(refit.failed | (tss <= (ops.eps * mean) ** 2 * 100 * factor.total), 0.0, tss)
         return tuple(1 - ratio(ops, errors, tss) for errors in own_errors(refit)), ()
 
-    found, _ = ops.blocks(kernel, None, ops.arange(total + 1), size=replay.batch, tick=tick)
+    found, _ = ops.over_resamples(kernel, total + 1, replay.batch, tick)
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     return {

@@ -90,6 +90,10 @@ class Validation(Result):
             return [*notes, "No held-out row could be scored, so the errors are undefined."]
         if np.isnan(self.q2):
             notes.append("The response is constant, so Q² is undefined.")
+        return notes + self._gaps()
+
+    def _gaps(self) -> list[str]:
+        notes = []
         if empty := np.isnan(self.mse_by_resample).sum():
             notes.append(f"mse_by_resample is NaN for the {empty:,} with nothing to score.")
         if (never := np.isnan(self.mse_by_row)).any():
