@@ -8,6 +8,8 @@ SUITES = {
     "procedures": "selection, Box-Cox, ridge and honest validation beside R and scikit-learn",
     "limits": "import time, small fits, compilation and memory",
     "sweep": "every backend and interface, on shapes that nothing was tuned to",
+    "scaling": "ten times the rows, and ten times the resamples, on each backend",
+    "dask": "data larger than memory on two worker processes, and dask's own lstsq",
     "accuracy": "correct digits on NIST's certified regressions",
     "gpu": "regx beside hand-written cupy and jax on a GPU",
 }
@@ -41,4 +43,5 @@ def main():
         importlib.import_module(f"benchmarks.{suite}").run(arguments.only)
 
 
-main()
+if __name__ == "__main__":  # dask's workers import this module again.
+    main()

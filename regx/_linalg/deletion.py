@@ -57,7 +57,7 @@ def delete_rows(ops: Ops, factor: Factor, own: Array | None, careful: bool = Tru
         delicate & careful,
         from_other_rows,
         (remainder, deleted, rss, ops.full(rows, False, xp.bool)),
-        size=max(ops.batch_cells // rows, 1),
+        size=max(ops.batch_cells // (rows + 1), 1),
         most=2 * slots + 4,  # As the leverages add up to the rank.
     )
     leverage = xp.where(alone, 1.0, xp.where(high, 1 - remainder, leverage))
