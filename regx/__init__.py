@@ -5,4 +5,7 @@ import lazy_loader
 __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi. Each part loads on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+# `import *` and `help` fetch every listed name, and must not need scikit-learn.
+__all__ = [name for name in _names if name != "sklearn"]
+__dir__ = __all__.copy

@@ -1,3 +1,4 @@
+from . import sklearn as sklearn
 from ._backend import backends
 from ._backend.choice import BackendError
 from ._boxcox.boxcox import BoxCox, boxcox

@@ -52,9 +52,7 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
     """`scheme` may also be a scikit-learn splitter, which is what `groups` is for."""
     rows = fit.factor.data.shape[0]
     if isinstance(scheme, Scheme):
-        if groups is not None and scheme.groups is not None:
-            raise ValueError("groups was given both to the scheme and to the call: give it once")
-        groups = scheme.groups if groups is None else groups
+        groups = one_grouping(scheme, groups)
     elif isinstance(scheme, str | type) or not hasattr(scheme, "split"):
         raise TypeError(
             f"scheme is {scheme!r}; it must be LeaveOneOut(), KFold(), EvaluationSet(), "
@@ -65,7 +63,13 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
     if not isinstance(scheme, Scheme):
         labels = None if groups is None else group_labels(groups, rows)
         scheme, groups = from_splitter(scheme, fit.factor.data[:, -1], labels), None
-    return _bind(fit.ops, scheme, rows, seed, groups)
+    return bind(fit.ops, scheme, rows, seed, groups)
+
+
+def one_grouping(scheme: Scheme, groups: Any) -> Any:
+    if groups is not None and scheme.groups is not None:
+        raise ValueError("groups was given both to the scheme and to the call: give it once")
+    return scheme.groups if groups is None else groups
 
 
 def counts_of(
@@ -75,7 +79,7 @@ def counts_of(
     if hasattr(seed, "dtype"):
         given["seed"] = seed
     ops = ops_for(given, backend, "float32")
-    plan, draws = _bind(ops, scheme, whole("n", n, 1), seed, scheme.groups)
+    plan, draws = bind(ops, scheme, whole("n", n, 1), seed, scheme.groups)
     start = min(whole("start", start, 0), plan.total)
     stop = plan.total if stop is None else min(whole("stop", stop, start), plan.total)
     what = f"the counts of {stop - start:,} resamples (ask for fewer with start= and stop=)"
@@ -157,7 +161,7 @@ def _counts(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan) -> Array:
     return ops.blocks(kernel, None, resamples, size=max(ops.batch_cells // plan.rows, 1))[0][0]
 
 
-def _bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
+def bind(ops: Ops, scheme: Scheme, rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
     unit = None if groups is None else group_numbers(group_labels(groups, rows))
     units = rows if unit is None else int(unit.max()) + 1
     total = scheme.total(units, "rows" if unit is None else "groups")

@@ -4,11 +4,15 @@ A unit is a row, or with `groups` a whole group, numbered in order of first appe
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from regx._backend import Array, Ops, stream
 from regx._backend.options import choose, share, whole
+
+if TYPE_CHECKING:
+    from regx._resampling.splitter import Splitter
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,24 @@ class Scheme:
         from regx._resampling.plan import counts_of
 
         return counts_of(self, n, seed, start, stop, backend)
+
+    def splitter(self, seed: Any = 0) -> "Splitter":
+        """The resamples of `seed`, for scikit-learn's `cv=`. The scheme itself gives those of 0."""
+        from regx._resampling.splitter import Splitter
+
+        return Splitter(self, seed)
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """Each resample's training rows, repeated as often as drawn, and its rows to score."""
+        return self.splitter().split(X, y, groups)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of resamples. Only `LeaveOneOut` needs X."""
+        return self.splitter().get_n_splits(X, y, groups)
+
+    def fixed_total(self) -> int | None:
+        """The number of resamples, unless it depends on the data."""
+        return None
 
     def total(self, units: int, noun: str) -> int:
         """The number of resamples. Raises if `units` rows or groups do not allow them."""
@@ -71,6 +93,9 @@ class Bootstrap(Scheme):
     def __post_init__(self) -> None:
         object.__setattr__(self, "resamples", whole("resamples", self.resamples, 1))
 
+    def fixed_total(self) -> int:
+        return self.resamples
+
     def total(self, units: int, noun: str) -> int:
         _at_least_two(units, noun)
         return self.resamples
@@ -95,6 +120,9 @@ class EvaluationSet(Scheme):
     def __post_init__(self) -> None:
         object.__setattr__(self, "fraction", share("fraction", self.fraction))
         object.__setattr__(self, "repeats", whole("repeats", self.repeats, 1))
+
+    def fixed_total(self) -> int:
+        return self.repeats
 
     def total(self, units: int, noun: str) -> int:
         if not 0 < (held := round(self.fraction * units)) < units:
@@ -175,13 +203,16 @@ class KFold(Partition):
                 "use one repeat, or the order 'random'"
             )
 
+    def fixed_total(self) -> int:
+        return self.k * self.repeats
+
     def total(self, units: int, noun: str) -> int:
         if self.k > units:
             raise ValueError(
                 f"k is {self.k:,} folds, but there are only {units:,} {noun}; "
                 f"it must be from 2 to the number of {noun}"
             )
-        return self.k * self.repeats
+        return self.fixed_total()
 
     def folds(self, units: int) -> int:
         return self.k

@@ -36,12 +36,15 @@ class Splits(Scheme):
         for name, value in (("given", counts), ("scored", scored), ("groups", groups)):
             object.__setattr__(self, name, value)
 
+    def fixed_total(self) -> int:
+        return int(self.given.shape[0])
+
     def total(self, units: int, noun: str) -> int:
         if self.given.shape[1] != units:
             raise ValueError(
                 f"counts has {self.given.shape[1]:,} columns, but there are {units:,} {noun}"
             )
-        return int(self.given.shape[0])
+        return self.fixed_total()
 
     def on_device(self, ops: Ops) -> tuple[Array, Array | None]:
         """The counts and the mask, checked."""

@@ -1,0 +1,136 @@
+"""regx as scikit-learn estimators."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx._boxcox.boxcox import boxcox
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure
+from regx._ridge.ridge import ridge
+from regx._selection.select import select
+from regx._tables import fit
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "regx.sklearn needs scikit-learn 1.6 or later: pip install -U scikit-learn"
+    ) from error
+
+__all__ = ["Regressor", "SubsetSelector"]
+
+
+class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Least squares, or any part of the procedure `ridge(select(boxcox(fit)))`.
+
+    `select` is a method of `regx.select`, which takes `criterion`, `keep` and `max_terms`.
+    With `ridge`, the best of `penalties` is chosen by leave-one-out.
+
+    `result_` is the regx model. `coef_` and `intercept_` are its coefficients, with 0 for an
+    aliased column. After Box-Cox they are on the transformed scale, and predictions on y's own.
+    """
+
+    def __init__(
+        self,
+        *,
+        boxcox: bool = False,
+        select: str | None = None,
+        criterion: str | None = "aic",
+        keep: Any = (),
+        max_terms: int | None = None,
+        ridge: bool = False,
+        penalties: Any = None,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.boxcox = boxcox
+        self.select = select
+        self.criterion = criterion
+        self.keep = keep
+        self.max_terms = max_terms
+        self.ridge = ridge
+        self.penalties = penalties
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` holds precision weights, so it does not add to the number of rows."""
+        for name in ("boxcox", "ridge"):
+            # Taken as true, ridge=0.5 would quietly use some other penalty.
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} is {value!r}; it must be True or False")
+        model: Fit | Procedure
+        model = full = _full_fit(self, X, y, sample_weight)
+        if self.boxcox:
+            model = boxcox(full)
+        if self.select is not None:
+            model = select(model, self.select, **_search_options(self))
+        if self.ridge:
+            model = ridge(model, self.penalties)
+        self.result_: Any = model
+        coef = np.where(np.isnan(self.result_.coef), 0, self.result_.coef)
+        self.coef_ = coef[1:] if self.fit_intercept else coef
+        self.intercept_ = coef[0] if self.fit_intercept else 0.0
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """NaN for a row that the training rows cannot estimate."""
+        check_is_fitted(self)
+        return np.asarray(self.result_.predict(validate_data(self, X, reset=False)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = bool(self.boxcox)
+        return tags
+
+
+class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keep the columns that `regx.select` chooses. `result_` is its `Selection`."""
+
+    def __init__(
+        self,
+        method: str = "stepwise",
+        *,
+        criterion: str | None = "aic",
+        keep: Any = (),
+        max_terms: int | None = None,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.method = method
+        self.criterion = criterion
+        self.keep = keep
+        self.max_terms = max_terms
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """`weights` are precision weights: a `sample_weight` would promise to repeat rows."""
+        self.result_ = select(_full_fit(self, X, y, weights), self.method, **_search_options(self))
+        return self
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return np.array(self.result_.selected)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _full_fit(estimator: Regressor | SubsetSelector, X: Any, y: Any, weights: Any) -> Fit:
+    floats = [np.float64, np.float32]
+    X, y = validate_data(estimator, X, y, dtype=floats, y_numeric=True, ensure_min_samples=2)
+    if weights is not None:
+        weights = np.asarray(weights, X.dtype)  # scikit-learn pairs rows by position.
+        if not weights.any():
+            raise ValueError("every weight is zero, so there is nothing to fit")
+    if hasattr(estimator, "feature_names_in_"):
+        X = dict(zip(estimator.feature_names_in_, X.T, strict=True))
+    return fit(X, y, weights=weights, intercept=estimator.fit_intercept)
+
+
+def _search_options(estimator: Regressor | SubsetSelector) -> dict[str, Any]:
+    return {name: getattr(estimator, name) for name in ("criterion", "keep", "max_terms")}
