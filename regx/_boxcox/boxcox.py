@@ -127,7 +127,9 @@ class BoxCox(Procedure):
             )
         elif low == self.grid[0] or high == self.grid[-1]:
             notes.append("The interval is cut off at the edge of the range.")
-        if self.rounded == 1:
+        if np.isnan(low):
+            notes.append("The model fits every power exactly, so there is no profile or interval.")
+        elif self.rounded == 1:
             notes.append("1 is inside the interval, so no transformation is needed.")
         elif name := self.rounded_name:
             notes.append(f"The nearest familiar power inside the interval is {name}.")
@@ -209,7 +211,7 @@ def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
         return f"lam is {lam!r}; it must be finite"
     return (
         "the model fits every power of the response exactly, so no λ is better than another "
-        f"(rank {int(fit.rank)} on {int(fit.n):,} rows): it needs fewer terms, or a y that varies"
+        f"(rank {int(fit.rank)} on {int(fit.n):,} rows): use fewer terms, or give lam="
     )
 
 
@@ -275,7 +277,7 @@ def _search_profile(
     status = status | flag(ops, Status.NOT_POSITIVE, profile.negatives[0] > 0)
     if given is not None:
         status = status | flag(ops, Status.BAD_PARAMETER, ~xp.isfinite(given))
-    status = status | flag(ops, Status.NO_RESIDUAL, perfect[0] & (status == 0))
+    status = status | flag(ops, Status.NO_RESIDUAL, perfect[0] & (status == 0) & (given is None))
     values = {
         "lam": best if given is None else given,
         "interval": interval,
@@ -284,10 +286,12 @@ def _search_profile(
         "loglik": loglik(misfit[0, :]),
         "cutoff": loglik(limit[0, 0]),
     }
+    for name in ("interval", "rounded", "loglik", "cutoff"):  # With λ given, it goes on.
+        values[name] = xp.where(perfect[0], xp.nan, values[name])
     return {name: value + blank(ops, status) for name, value in values.items()} | {
         "status": status,
         "grid": ops.asarray(grid),
-        "at_edge": ((best <= search.low) | (best >= search.high)) & (status == 0),
+        "at_edge": ((best <= search.low) | (best >= search.high)) & (status == 0) & ~perfect[0],
     }
 
 

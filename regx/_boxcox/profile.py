@@ -49,7 +49,8 @@ class Profile:
         def powers(logs: Array, lam: Array) -> Array:
             return transform(ops, logs[:, None, :], lam[:, :, None])
 
-        return self._misfit(*self._rss(powers, lam, lam.shape[1]), lam)
+        rss, squares = self._rss(powers, lam, lam.shape[1])
+        return self._misfit(rss, squares, lam)
 
     def maximum(self, grid: Any, misfit: Array) -> tuple[Array, Array]:
         """λ and its misfit, (B, 1), from the misfit on the grid."""

@@ -67,7 +67,8 @@ class BlockUnusual(Unusual):
             return _worst(tables), sum(flagged), sum(outliers)
 
         assert isinstance(self.fit, BlockFit)
-        return self.fit.gather(kernel, combine)
+        found: tuple[Table, int, int] = self.fit.gather(kernel, combine)
+        return found
 
     def to_frame(self) -> Any:
         """The worst 1,000 of the flagged rows."""

@@ -25,7 +25,7 @@ class Influence(Result):
         *("leverage", "standardized", "studentized", "loo_residuals"),
         *("cooks_distance", "dffits", "covratio"),
     )
-    FIELDS: ClassVar = MEASURES
+    FIELDS: ClassVar[tuple[str, ...]] = MEASURES
 
     leverage: Array  #: h
     standardized: Array  #: r = e/(s√(1 − h))

@@ -33,7 +33,7 @@ RULES = {
 class Unusual(Result):
     """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first."""
 
-    FIELDS: ClassVar = (
+    FIELDS: ClassVar[tuple[str, ...]] = (
         *("rules", "outlier", "high_leverage", "influential"),
         *("outlier_cutoff", "leverage_cutoff", "cook_cutoff", "dffits_cutoff"),
     )

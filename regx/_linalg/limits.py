@@ -52,7 +52,7 @@ LIMITS = {
         ridge=4e-5,
         outside=1e-3,
         orthogonal=1e-5,
-        tie=2e-6,
+        tie=1e-6,
         inflation=30.0,
     ),
 }

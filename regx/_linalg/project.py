@@ -37,10 +37,15 @@ def in_span(ops: Ops, factor: Factor, rows: Array, basis: Array) -> Array:
 
 def spans_constant(ops: Ops, factor: Factor) -> Array:
     """Whether some combination of the design's columns is constant, as a factor's levels are."""
-    xp, weights = ops.xp, factor.weights
-    basis, residual = factor.basis[:, :-1], ops.full((factor.data.shape[0], 1), 1.0)
-    along = ops.cross(weigh(residual, weights), basis)
-    residual = residual - basis @ along.T
+    return spans(ops, factor, ops.full((factor.data.shape[0], 1), 1.0), ops.xp.sqrt(factor.total))
+
+
+def spans(ops: Ops, factor: Factor, columns: Array, norms: Array) -> Array:
+    """Whether each of `columns`, whose lengths are `norms`, is a combination of the design's."""
+    xp, weights, basis = ops.xp, factor.weights, factor.basis[:, :-1]
+    along = ops.cross(weigh(columns, weights), basis)
+    residual = columns - basis @ along.T
     residual = residual - basis @ ops.cross(weigh(residual, weights), basis).T
-    reach = xp.sqrt(factor.total) + factor.norms @ abs(factor.transform[:, :-1] @ along[0, :])
-    return xp.sqrt(xp.sum(weigh(residual**2, weights))) <= LIMITS[ops.bits].aliased * reach
+    reach = norms + factor.norms @ abs(factor.transform[:, :-1] @ along.T)
+    shares = xp.sum(weigh((residual / xp.where(reach > 0, reach, 1.0)) ** 2, weights), axis=0)
+    return xp.all(xp.sqrt(shares) <= LIMITS[ops.bits].aliased)

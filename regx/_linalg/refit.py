@@ -30,9 +30,13 @@ def refit_carefully(
     pairs: Array | None,
     *,
     intercept: bool,
-    want_coef: bool = False,
+    want_coef: str | None = None,
 ) -> Refits:
-    """Refit on each row of `weights`, whatever its rank."""
+    """Refit on each row of `weights`, whatever its rank.
+
+    With `want_coef` "aliased", later dependent columns are NaN, as in a fit. With "estimable",
+    so is every coefficient whose meaning that changes.
+    """
     xp = ops.xp
     refits, settled = _regularised(ops, factor, weights, pairs, intercept, want_coef)
 
@@ -40,7 +44,8 @@ def refit_carefully(
         own = xp.take(weights, member, axis=0)[0, :]
         refit = factorise(ops, factor.data, own, intercept=intercept, careful=True)
         _, inside = project(ops, refit, factor.data, intercept=intercept)
-        coef = xp.where(refit.span.aliased, xp.nan, -refit.transform[:-1, -1])
+        lost = _entangled(ops, factor, refit) if want_coef == "estimable" else refit.span.aliased
+        coef = xp.where(lost | refit.span.aliased, xp.nan, -refit.transform[:-1, -1])
         residuals = xp.where(inside, refit.basis[:, -1], 0.0)
         return Refits(coef[None, :], residuals[None, :], inside[None, :])
 
@@ -48,7 +53,12 @@ def refit_carefully(
 
 
 def _regularised(
-    ops: Ops, factor: Factor, weights: Array, pairs: Array | None, intercept: bool, want_coef: bool
+    ops: Ops,
+    factor: Factor,
+    weights: Array,
+    pairs: Array | None,
+    intercept: bool,
+    want_coef: str | None,
 ) -> tuple[Refits, Array]:
     xp, limits = ops.xp, LIMITS[ops.bits]
     basis, response = factor.basis[:, :-1], factor.data[:, -1]
@@ -107,9 +117,19 @@ def _regularised(
         # Only an absent column is aliased the same way by every method.
         loose = xp.sum(abs(to_coef @ null), axis=2) > limits.outside * xp.sum(abs(to_coef), axis=1)
         same = xp.all(loose == ((norms == 0) & ~factor.span.aliased), axis=1)
-        settled = settled & same
+        settled = settled & (same | (want_coef == "estimable"))
         coef = xp.where(loose | factor.span.aliased, xp.nan, coef)
     return Refits(coef, residuals, predictable), settled
+
+
+def _entangled(ops: Ops, factor: Factor, refit: Factor) -> Array:
+    """The columns that take part in a dependence that `factor` does not have."""
+    xp, span, columns = ops.xp, refit.span, refit.span.aliased.shape[0]
+    null = ops.eye(columns) - xp.take(ops.eye(columns), span.kept, axis=1) @ span.combination
+    null = null - ops.eye(columns, 1) * (refit.centre[:-1] @ null)  # The combination is centred.
+    size = abs(null) * factor.norms[:-1, None]
+    involved = size > LIMITS[ops.bits].outside * xp.max(size, axis=0)
+    return xp.any(involved & span.aliased & ~factor.span.aliased, axis=1)
 
 
 def _checking_columns(ops: Ops, factor: Factor, intercept: bool) -> Array:

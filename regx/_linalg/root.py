@@ -40,7 +40,8 @@ def coordinates(ops: Ops, factor: Factor, unit: Array, *, intercept: bool) -> Ar
             return (), (ops.cross(weigh(centred, w), basis[:, :-1]),)
 
         size = block_rows(ops, factor.data.shape[1])
-        return ops.blocks(kernel, factor.weights, factor.data, factor.basis, size=size)[1][0]
+        (found,) = ops.blocks(kernel, factor.weights, factor.data, factor.basis, size=size)[1]
+        return _with_exact_twins(ops, factor, found, unit, intercept)
 
     if slots < factor.data.shape[1] - 1:
         return from_rows()
@@ -52,6 +53,20 @@ def coordinates(ops: Ops, factor: Factor, unit: Array, *, intercept: bool) -> Ar
     growth = lengths @ abs(transform[:, :-1]) @ abs(inverse)
     quick = xp.concat([ops.full((unit.shape[0], int(intercept)), 0.0), inverse.T], axis=1)
     return ops.rarely(aliased | xp.any(growth > _INVERTIBLE * lengths), from_rows, lambda: quick)
+
+
+def _with_exact_twins(
+    ops: Ops, factor: Factor, found: Array, unit: Array, intercept: bool
+) -> Array:
+    """A column that is a multiple of an earlier one but for rounding is made so, and then ties."""
+    xp, span, first = ops.xp, factor.span, int(intercept)
+    columns = xp.concat([ops.full((first, found.shape[1]), 0.0), found * unit[:, None]])
+    lengths = xp.concat([ops.full(first, 0.0), xp.sqrt(xp.vecdot(found, found)) * unit])
+    counts = abs(span.combination) * xp.take(lengths, span.kept)[:, None] > span.slack
+    twin = span.aliased & (xp.sum(ops.real(counts), axis=0) == 1)
+    exact = xp.where(counts, span.combination, 0.0).T @ xp.take(columns, span.kept, axis=0)
+    design = xp.where(twin[first:, None], exact[first:, :] / unit[:-1, None], found[:-1, :])
+    return xp.concat([design, found[-1:, :]])
 
 
 def normalised(

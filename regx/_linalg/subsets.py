@@ -1,7 +1,7 @@
 """Least squares on some of a root's columns: by sweeps where that is safe, else on the tableau."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Arrays
@@ -34,15 +34,33 @@ def of_tableau(ops: Ops, root: Root, table: tableau.Tableau, wanted: Array) -> M
 def fit_columns(ops: Ops, root: Root, wanted: Array) -> Model:
     """Each member's fit on its row of the mask `wanted`, (B, p)."""
 
-    def quickly() -> tuple[Model, Array]:
-        swept = sweep.swept_in(ops, root, wanted, min(wanted.shape[1], root.vectors.shape[2]))
-        return of_swept(ops, swept.cross, swept.diagonal), sweep.doubted(ops, swept)
-
     def carefully(root: Root, wanted: Array) -> Model:
         table = tableau.settle(ops, root, tableau.empty(ops, root), wanted)
         return of_tableau(ops, root, table, wanted)
 
-    return Model(*either_way(ops, quickly, carefully, root, wanted))
+    return Model(*either_way(ops, lambda: by_sweeps(ops, root, wanted), carefully, root, wanted))
+
+
+def by_sweeps(ops: Ops, root: Root, wanted: Array) -> tuple[Model, Array]:
+    """The same, and which members' results are doubted."""
+    swept = sweep.swept_in(ops, root, wanted, min(wanted.shape[1], root.vectors.shape[2]))
+    return of_swept(ops, swept.cross, swept.diagonal), sweep.doubted(ops, swept)
+
+
+def in_turn(ops: Ops, root: Root, wanted: Array) -> Model:
+    """The fits of a sequence of masks, (B, models, p), each reached from the one before."""
+    xp, (batch, models, columns) = ops.xp, wanted.shape
+
+    def step(place: Any, state: tuple[tableau.Tableau, Arrays]) -> tuple[tableau.Tableau, Arrays]:
+        table = tableau.settle(ops, root, state[0], wanted[:, place, :])
+        found = zip(state[1], of_tableau(ops, root, table, wanted[:, place, :]), strict=True)
+        return table, tuple(ops.store(log, place, value) for log, value in found)
+
+    logs = tuple(
+        ops.full((models, batch, *shape), 0.0) for shape in ((), (), (columns,), (columns,))
+    )
+    _, logs = ops.repeat(models, step, (tableau.empty(ops, root), logs))
+    return Model(*(xp.moveaxis(log, 0, 1) for log in logs))
 
 
 def either_way(

@@ -34,10 +34,10 @@ class Walker:
         frame, rows = self.frame.of_part(part.factor, part.counts), part.length
         size = self.batch or max(4 * frame.ops.batch_cells // (cells * max(rows, 1)), 1)
         for members in np.split(self.members, range(size, len(self.members), size)):
-            sample = _Local(
-                frame, self.counts and frame.ops.real(self.counts(members, start, start + rows))
-            )
-            sample.whitener = None if self.whitener is None else self.whitener[members]
+            counts = self.counts and frame.ops.real(self.counts(members, start, start + rows))
+            sample = Sample(frame, counts)
+            if self.whitener is not None:
+                sample.span = frame.factor.basis[:, :-1] @ self.whitener[members]
             if self.response is not None:
                 sample = sample.with_response(
                     self.response[0], *(a[members] for a in self.response[1])
@@ -57,15 +57,6 @@ class Walker:
         return kernel
 
 
-class _Local(Sample):
-    whitener: Array | None
-
-    @cached_property
-    def span(self) -> Array:
-        basis = self.frame.factor.basis[None, :, :-1]
-        return basis if self.whitener is None else basis @ self.whitener
-
-
 class BlockSample(Sample):
     def __init__(
         self, fit: BlockFit, counts: Counts | None = None, size: int = 1, batch: int | None = None
@@ -76,7 +67,8 @@ class BlockSample(Sample):
         if counts is None:
             self.n = fit.ops.full(1, fit.n)
             return
-        self._gram, self.n, self._total, self._used = self._summed(_moments)
+        moments = fit.gather(self.walker.mapped(_moments, (), 4), add_all)
+        self._gram, self.n, self._total, self._used = moments
 
     @property
     def is_wide(self) -> bool:
@@ -88,9 +80,10 @@ class BlockSample(Sample):
         )
 
     def add_up(self, function: Callable[..., Arrays], *arrays: Array) -> Arrays:
-        if self.counts is not None and self.walker.whitener is None:
-            self.walker.whitener = self._whitener()
-        return self._summed(function, *arrays, cells=2 * self.frame.factor.basis.shape[1] + 8)
+        walker = copy(self.walker)
+        walker.whitener = None if self.counts is None else self._whitener
+        cells = 2 * self.frame.factor.basis.shape[1] + 8
+        return self.fit.gather(walker.mapped(function, arrays, cells), add_all)
 
     def with_response(self, function: Callable[..., Array], *arrays: Array) -> Sample:
         other = copy(self)
@@ -99,9 +92,7 @@ class BlockSample(Sample):
         vars(other).pop("_root", None)
         return other
 
-    def _summed(self, function: Callable[..., Arrays], *arrays: Array, cells: int = 4) -> Arrays:
-        return self.fit.gather(self.walker.mapped(function, arrays, cells), add_all)
-
+    @cached_property
     def _whitener(self) -> Array:
         """(B, m, m): from the fit's basis to each member's own, without the directions it lost."""
         left, values, _ = self.ops.svd(self._gram[:, :-1, :-1])

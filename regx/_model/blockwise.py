@@ -108,7 +108,7 @@ class BlockFit(Fit):
         block = Block(
             self.factor.data[:1, self.labels.intercept :], self.ops.full(1, 0.0), None, np.arange(1)
         )
-        return self._on_block(lambda part, _: part)(block, -1)  # type: ignore[no-any-return]
+        return self._on_block(lambda part, _: part)(block, -1)
 
     def with_data(
         self, change: Callable[[Array], tuple[Array, Array]], labels: Labels, source: Source | None

@@ -26,7 +26,7 @@ class Fit(Result):
     Its statistics are computed on first use. p is the rank of the design, intercept included.
     """
 
-    FIELDS: ClassVar = (
+    FIELDS: ClassVar[tuple[str, ...]] = (
         *("formula", "names", "coef", "aliased", "stderr", "t_values", "p_values", "cov"),
         *("n", "rank", "df_resid", "tss", "rss", "mss", "sigma", "r2", "r2_adj"),
         *("f_statistic", "f_pvalue", "loglik", "aic", "bic", "press", "q2", "sdec", "sdep"),

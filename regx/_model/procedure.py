@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from regx._backend import Array, Ops, derived
 from regx._backend.record import static
 from regx._model.fit import Fit, require_fit
+from regx._model.labels import Rows
 from regx._model.lines import Line, predict_by_line
 from regx._model.prediction import new_design, predict_rows
 from regx._model.refit import Step
@@ -66,10 +67,11 @@ class Procedure(Result):
         return self.base.each_row(lambda part: (part.factor.data[:, -1],))[0] - self.fitted
 
     def predict(self, new: Any) -> Array:
-        """Predictions on the response's own scale, from all the original columns."""
-        base = self.base
-        design, _ = new_design(base.ops, new, base.labels, base.source)
-        return predictor(self)(design)
+        """Predictions on the response's own scale.
+
+        An array has all the original columns. A table needs only those of the selected terms.
+        """
+        return predictor(self)(encoded(self, new)[0])
 
     # What a subclass supplies
 
@@ -104,6 +106,10 @@ class Procedure(Result):
         """The columns that a later step may use, or None for all."""
         return None if isinstance(self.inner, Fit) else self.inner._columns()
 
+    def _encoded(self, new: Any) -> tuple[Array, Rows | None]:
+        """New rows in all the original columns, and their labels."""
+        return encoded(self.inner, new)
+
     def _log_jacobian(self) -> Array:
         """Of this step's transformation of the response."""
         return 0.0
@@ -127,6 +133,12 @@ def base_of(model: Any, by_blocks: bool = False) -> Fit:
 
 def working_fit(model: Fit | Procedure) -> Fit:
     return model._working() if isinstance(model, Procedure) else model
+
+
+def encoded(model: Fit | Procedure, new: Any) -> tuple[Array, Rows | None]:
+    if isinstance(model, Procedure):
+        return model._encoded(new)
+    return new_design(require_fit(model, by_blocks=True).ops, new, model.labels, model.source)
 
 
 def predictor(model: Fit | Procedure) -> Callable[[Array], Array]:

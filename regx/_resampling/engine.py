@@ -126,7 +126,7 @@ class Engine:
         """Which resamples need `refit`."""
         return ~correction.trusted & self.sound
 
-    def refit(self, counts: Array, *, want_coef: bool = False) -> Refits:
+    def refit(self, counts: Array, *, want_coef: str | None = None) -> Refits:
         """The careful route."""
         return refit_carefully(
             self.ops,

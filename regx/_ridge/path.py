@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops
-from regx._backend.ops import Arrays
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.subsets import Model
 from regx._model.lines import Line, line_of
 from regx._model.refit import Refit
 from regx._model.sample import Sample
+from regx._ridge import leave_one_out
 
 #: The default penalties, over n: from next to none, to one that leaves next to nothing.
 DEFAULT = np.logspace(-9, 3, 100)
@@ -79,39 +79,9 @@ def trace(sample: Sample, columns: Array | None, penalties: Array | None) -> Tra
     outside = y - (along @ right)[:, 0, :]
     rss = xp.vecdot(outside, outside)[:, None] + xp.sum((lost * along) ** 2, axis=2)
 
-    def score(directions: Array, residuals: Array, leverage: Array, live: Array | None) -> Array:
-        """PRESS over some rows, from their (B, k, n) coordinates and least-squares values."""
-        squares = directions**2
-        remainder = 1 - leverage - xp.sum(squares, axis=1)
-        alone = remainder < LIMITS[ops.bits].tie
-        errors = (lost * along) @ directions
-        errors += xp.where(alone, 0.0, residuals)[:, None, :]
-        remainders = lost @ squares
-        remainders += xp.where(alone, 0.0, remainder)[:, None, :]
-        errors /= remainders
-        return xp.vecdot(errors, errors if live is None else errors * live)
-
-    if not own:
-        press = score(right, outside, root.leverage, None)
-    else:
-        basis, centred = frame.factor.basis[:, :-1], sample.y - root.mean[:, -1:]
-        extra = frame.factor.residuals[None, :]
-        if sample.response is not None:
-            extra = centred - ((centred * frame.weights) @ basis) @ basis.T
-
-        def in_block(
-            live: Array | None, basis: Array, extra: Array, w: Array
-        ) -> tuple[Arrays, Arrays]:
-            within, extra = basis[:, frame.intercept :].T, extra.T / root.scale[:, -1:]
-            if frame.factor.weights is not None:
-                within, extra = within * xp.sqrt(w), extra * xp.sqrt(w)
-            leverage = int(frame.intercept) * w / frame.factor.total
-            residuals = outside[:, :-1] @ within + extra
-            return (), (score(right[:, :, :-1] @ within, residuals, leverage, live),)
-
-        size = max(ops.block_cells // (2 * sample.size * max(lost.shape[1:])), 256)
-        (press,) = ops.blocks(in_block, None, basis, extra.T, frame.weights, size=size)[1]
-    press = xp.where(xp.isnan(press), xp.inf, press)
+    press = leave_one_out.press(
+        ops, leave_one_out.on_rows(sample, root, right, outside), lost, along
+    )
     best = ops.first(press <= xp.min(press, axis=1, keepdims=True))
     unit, df = root.scale[:, -1:] ** 2, xp.sum(kept, axis=2) + int(frame.intercept)
     constant = xp.vecdot(y, y)[:, None] == 0
@@ -136,4 +106,4 @@ class Shrink(NamedTuple):
         )
 
     def cells(self, rows: int, columns: int) -> int:
-        return (rows + columns) * (6 * columns + 3 * self.penalties)
+        return (rows + columns) * 6 * columns + 3 * self.penalties * (min(rows, 256) + columns)

@@ -9,8 +9,7 @@ from regx._backend import Array, Ops, distributions, ops_of
 from regx._backend.record import static
 from regx._display import Description, Table
 from regx._linalg.factor import Factor
-from regx._linalg.limits import LIMITS
-from regx._linalg.rows import weigh
+from regx._linalg.project import spans
 from regx._model.fit import Fit
 from regx._model.procedure import Procedure, base_of, chain
 from regx._model.result import Result, Status, blank, flag
@@ -89,7 +88,7 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     own: list[Any] = [getattr(model, "fit", model) for model in fits]
     jacobians = [[step._log_jacobian() for step in chain(model)] for model in fits]
     parts = [(fit.factor, fit.summary, fit.press, fit.has_constant) for fit in own]
-    given = [(fit.status, fit.factor.data[:, -1], fit.factor.weights) for fit in bases]
+    given = [(fit.status, fit.factor.data[:, -1], fit.weights, fit.counts) for fit in bases]
     values, share, df, df_below = ops.run(_compare, parts, given, jacobians)
     if not ops.is_traced() and int(values["status"]):
         raise ValueError(
@@ -107,17 +106,15 @@ def compare(*fits: Fit | Procedure) -> Comparison:
 def _compare(
     ops: Ops,
     parts: list[tuple[Factor, Summary, Array, Array]],
-    given: list[tuple[Array, Array, Array | None]],
+    given: list[tuple[Array, ...]],
     jacobians: list[list[Array]],
 ) -> tuple[dict[str, Any], Array, Array, Array]:
     xp = ops.xp
-    status, (_, y, weights) = given[0][0], given[0]
+    status, *first = given[0]
     for other, *arrays in given[1:]:
-        pairs = zip((y, weights), arrays, strict=True)
-        a, b = (
-            xp.all((1.0 if u is None else u) + 0 * y == (1.0 if v is None else v)) for u, v in pairs
-        )
-        status = status | other | flag(ops, Status.DIFFERENT_DATA, ~(a & b))
+        for pair in zip(first, arrays, strict=True):
+            a, b = (xp.ones_like(first[0]) if array is None else array for array in pair)
+            status = status | other | flag(ops, Status.DIFFERENT_DATA, xp.any(a != b))
     nan = blank(ops, status)
 
     factors, summaries, press, constant = zip(*parts, strict=True)
@@ -146,10 +143,7 @@ def _compare(
 def _nested(ops: Ops, a: Factor, b: Factor) -> Array:
     """Whether the two have one response, and one's design lies in the span of the other's."""
     xp = ops.xp
-    overlap = ops.cross(weigh(a.basis[:, :-1], a.weights), b.basis[:, :-1])
     inside = [
-        xp.sum(weigh((one.basis[:, :-1] - other.basis[:, :-1] @ along) ** 2, a.weights))
-        for one, other, along in ((a, b, overlap.T), (b, a, overlap))
+        spans(ops, big, small.data[:, :-1], small.norms[:-1]) for big, small in ((a, b), (b, a))
     ]
-    same = xp.all(a.data[:, -1] == b.data[:, -1])
-    return same & (xp.minimum(*inside) < LIMITS[ops.bits].outside ** 2)
+    return xp.all(a.data[:, -1] == b.data[:, -1]) & (inside[0] | inside[1])

@@ -18,59 +18,56 @@ class Models(NamedTuple):
     variance: Array | None  # the full model's s²
 
 
-Formula = Callable[[Any, Models], Array]
+class Change(NamedTuple):
+    """Some models, against a reference model."""
+
+    rise: Array  # in RSS, or in PRESS for that criterion
+    deviance: Array  # n ln(RSS/the reference's)
+    p: Array
+    n: Array
+    variance: Array
 
 
 class Criterion(NamedTuple):
+    """Each function takes `xp` first, and is infinite where the criterion is undefined."""
+
     label: str
-    #: Infinite where it is undefined.
-    value: Formula
-    #: What a search minimises, if not the value. Like AIC, it moves by about n·dRSS/RSS.
-    own_loss: Formula | None = None
-
-    def loss(self, xp: Any, models: Models) -> Array:
-        return (self.own_loss or self.value)(xp, models)
+    value: Callable[[Any, Models], Array]
+    #: What a search minimises. Like AIC, it moves by about n·dRSS/RSS.
+    loss: Callable[[Any, Change], Array] = lambda _, change: change.deviance
 
 
-def _deviance(xp: Any, m: Models) -> Array:
-    return m.n * xp.log(m.rss / m.n)
+def penalised(label: str, penalty: Callable[[Any, Array, Array], Array]) -> Criterion:
+    """n ln(RSS/n) + penalty(xp, n, p)."""
+    return Criterion(
+        label,
+        lambda xp, m: m.n * xp.log(m.rss / m.n) + penalty(xp, m.n, m.p),
+        lambda xp, c: c.deviance + penalty(xp, c.n, c.p),
+    )
 
 
-def _aic(xp: Any, m: Models) -> Array:
-    return _deviance(xp, m) + 2 * m.p
-
-
-def _aicc(xp: Any, m: Models) -> Array:
-    spare = m.n - m.p - 2
-    return xp.where(spare > 0, _aic(xp, m) + 2 * (m.p + 1) * (m.p + 2) / spare, xp.inf)
-
-
-def _bic(xp: Any, m: Models) -> Array:
-    return _deviance(xp, m) + m.p * xp.log(m.n)
-
-
-def _cp(xp: Any, m: Models) -> Array:
-    return m.rss / m.variance + (2 * m.p - m.n)
-
-
-def _unexplained(xp: Any, m: Models) -> Array:
-    return xp.where(m.n > m.p, m.rss / (m.n - m.p) * (m.df_total / m.tss), xp.inf)
+def _corrected(xp: Any, n: Array, p: Array) -> Array:
+    return xp.where(n > p + 2, 2 * p + 2 * (p + 1) * (p + 2) / (n - p - 2), xp.inf)
 
 
 CRITERIA = {
-    "aic": Criterion("AIC", _aic),
-    "aicc": Criterion("AICc", _aicc),
-    "bic": Criterion("BIC", _bic),
-    "cp": Criterion("Cp", _cp),
+    "aic": penalised("AIC", lambda xp, n, p: 2 * p),
+    "aicc": penalised("AICc", _corrected),
+    "bic": penalised("BIC", lambda xp, n, p: p * xp.log(n)),
+    "cp": Criterion(
+        "Cp",
+        lambda _, m: m.rss / m.variance + (2 * m.p - m.n),
+        lambda _, c: c.rise / c.variance + 2 * c.p,
+    ),
     "r2_adj": Criterion(
         "adjusted R²",
-        lambda xp, m: 1 - _unexplained(xp, m),
-        lambda xp, m: m.n * xp.log(_unexplained(xp, m)),
+        lambda xp, m: xp.where(m.n > m.p, 1 - m.rss / (m.n - m.p) * (m.df_total / m.tss), xp.inf),
+        lambda xp, c: c.deviance - c.n * xp.log1p(-c.p / c.n),
     ),
-    "press": Criterion("PRESS", lambda _, m: m.press, lambda xp, m: m.n * xp.log(m.press)),
+    "press": Criterion("PRESS", lambda _, m: m.press),
 }
 #: Stands in where moves are not made by a criterion.
-RSS = Criterion("RSS", lambda _, m: m.rss, lambda xp, m: m.n * xp.log(m.rss))
+RSS = Criterion("RSS", lambda _, m: m.rss)
 
 
 def every_criterion(xp: Any, models: Models) -> dict[str, Array]:

@@ -123,7 +123,7 @@ class Path(Result):
     def _notes(self) -> list[str]:
         reasons = {
             "cp": "Cp is undefined, since the full model leaves no residual.",
-            "press": "PRESS and Q² are undefined where a row has a leverage of 1.",
+            "press": "PRESS and Q² are undefined where a row's leverage is 1, or nearly.",
             "aicc": "AICc is undefined with fewer than 3 residual degrees of freedom.",
         }
         return [

@@ -11,7 +11,7 @@ from regx._backend import Array, Ops
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.subsets import fit_columns
-from regx._selection.criteria import CRITERIA, RSS, Criterion, Models
+from regx._selection.criteria import CRITERIA, RSS, Change, Criterion
 
 
 @dataclass(frozen=True)
@@ -112,18 +112,24 @@ class Scales(NamedTuple):
     n: Array
     floor: Array  # an RSS below this is rounding
     variance: Array  # the full model's s² if the criterion needs it, and NaN if it has none
+    least_share: Array  # eps
 
-    def loss(self, xp: Any, rule: Rule, rss: Array, rank: Array, press: Array | None) -> Array:
-        rss, press = (
-            xp.maximum(rss, self.floor),
-            press if press is None else xp.maximum(press, self.floor),
+    def loss(self, xp: Any, rule: Rule, old: Array, fall: Array, rank: Array) -> Array:
+        """Of models whose RSS, or PRESS, is `fall` below `old`.
+
+        It is measured from `old`, so that float32 can tell small changes apart over many rows.
+        """
+        old = xp.maximum(old, self.floor)
+        fall = xp.minimum(fall, old - self.floor)
+        # Near 1, the fall itself has lost its digits.
+        deviance = self.n * xp.log1p(xp.maximum(-fall / old, self.least_share - 1))
+        return rule.judge.loss(
+            xp, Change(-fall, deviance, rank + int(rule.intercept), self.n, self.variance)
         )
-        models = Models(rss, rank + int(rule.intercept), press, self.n, 1.0, self.n, self.variance)
-        return rule.judge.loss(xp, models)
 
-    def slack(self, tie: float, loss: Array) -> Array:
+    def slack(self, xp: Any, tie: float, loss: Array) -> Array:
         """Losses this close are equal."""
-        return tie * (self.n + abs(loss))
+        return tie * xp.sqrt(self.n * (abs(loss) + 1))
 
 
 def scales_of(ops: Ops, root: Root, rule: Rule) -> Scales:
@@ -133,7 +139,9 @@ def scales_of(ops: Ops, root: Root, rule: Rule) -> Scales:
         full = fit_columns(ops, root, root.norms[:, :-1] > 0)
         df = n - full.rank[:, None] - int(rule.intercept)
         variance = xp.where((full.rss[:, None] > 0) & (df > 0), full.rss[:, None] / df, xp.nan)
-    return Scales(n, (4 * LIMITS[ops.bits].aliased * root.norms[:, -1:]) ** 2, variance)
+    return Scales(
+        n, (4 * LIMITS[ops.bits].aliased * root.norms[:, -1:]) ** 2, variance, 0 * n + ops.eps
+    )
 
 
 class Search(NamedTuple):

@@ -62,6 +62,8 @@ def select(
         )
     rule = _rule(fit.labels, method, criterion, keep, max_terms)
     rule = _with_options(rule, n_best, p_enter, p_leave, time_limit)
+    if method == "exhaustive" and fit.IN_MEMORY:  # A larger subset would fit every row.
+        rule = replace(rule, most=min(rule.most, len(rule.keep) + max(fit.length, 32)))
     _check_size(fit, rule)
 
     ops, parts = fit.ops, (fit.factor, fit.counts)

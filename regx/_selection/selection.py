@@ -6,12 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, derived
+from regx._backend.choice import is_array
 from regx._backend.record import static
 from regx._display import Description, Table
 from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._model.fitting import with_terms
+from regx._model.labels import Rows
 from regx._model.lines import Line, coefficients
+from regx._model.prediction import new_design
 from regx._model.procedure import Estimators, Procedure, working_fit
 from regx._model.refit import Step
 from regx._selection.criteria import CRITERIA
@@ -123,12 +126,35 @@ class Selection(Procedure):
             replace(self.rule, method=method, criterion=criterion, most=most, n_best=1, stops=False)
         )
 
+    def _encoded(self, new: Any) -> tuple[Array, Rows | None]:
+        """A table needs only the selected terms' columns."""
+        base = self.base
+        if (
+            base.source is None
+            or not self._has_values()
+            or is_array(new)
+            or isinstance(new, list | tuple)
+        ):
+            return super()._encoded(new)
+        labels, places = base.labels.narrowed(self._chosen(), None)
+        some, rows = new_design(self.ops, new, labels, base.source.narrowed(self._chosen())[0])
+        source = np.full(len(base.names), len(places) - labels.intercept)
+        source[places[labels.intercept :]] = np.arange(len(places) - labels.intercept)
+        with self.ops.scope():
+            ops, xp = self.ops, self.ops.xp
+            padded = xp.concat([some, ops.full((some.shape[0], 1), 0.0)], axis=1)
+            return xp.take(
+                padded, ops.asarray(source[labels.intercept :], ops.integer), axis=1
+            ), rows
+
     def _columns(self) -> Array:
         return self.rule.columns_of(self.ops, self.selected)
 
     def _recipe(self) -> str:
         by = "p-values" if self.criterion == "p_value" else self.rule.judge.label
-        limit = f", to {self.rule.most} terms" * (self.rule.most < self.rule.terms)
+        limit = f", to {self.rule.most} terms" * (
+            self.rule.most < min(self.rule.terms, self.base.length)
+        )
         return f"{self.method} selection by {by}{limit}"
 
     def _notes(self) -> list[str]:
@@ -139,7 +165,15 @@ class Selection(Procedure):
         if stop in REASONS:
             notes.append(REASONS[stop])
         if np.isnan(self._of_selected("press")):
-            notes.append("A row has a leverage of 1 in the selected model, so its Q² is undefined.")
+            notes.append("A row's leverage is 1, or nearly, so the selected model has no Q² here.")
+        if base.counts is not None:
+            notes.append(
+                "Here Q² leaves out every copy of a row together; that of a fit, one copy."
+            )
+        if base.has_constant and not self.rule.intercept:
+            notes.append("R² and Q² are about the mean at every step, as for the full model.")
+        if self.ops.bits == 32 and self.method == "exhaustive" and base.n > 100_000:
+            notes.append("Over so many rows, float32 cannot rank close subsets: use float64.")
         if self.ops.bits == 32 and base.aliased.any():
             notes.append("Some columns are aliased. Try float64: it tells more of them apart.")
         return [

@@ -9,7 +9,7 @@ from regx._linalg import sweep
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 from regx._linalg.subsets import either_way
-from regx._selection.criteria import CRITERIA
+from regx._selection.criteria import CRITERIA, Change
 from regx._selection.moves import BySweeps, Effects, OnTableau
 from regx._selection.rule import Rule, Scales, Search, scales_of
 from regx._selection.stop import Stop
@@ -107,25 +107,36 @@ class _Judge:
     ) -> tuple[Array, Array, Array]:
         """The term, whether to move it, and the loss of staying."""
         ops, xp, rule, scales = self.ops, self.ops.xp, self.rule, self.scales
-        rss, new_rss = effects.rss, effects.rss - effects.gain
+        rss = effects.rss
         allowed, forced = self._allowed(chosen, rss, new_rank, effects.df)
-        staying = rss
+        staying, old, fall = rss, rss, effects.gain
+        if effects.press is not None:
+            old = xp.where(xp.isfinite(effects.press), effects.press, 1.0)
+            fall = old - effects.new_press
         if rule.criterion is None:
-            loss = xp.maximum(new_rss, scales.floor)
+            loss = xp.maximum(-fall, scales.floor - rss)
         elif rule.criterion == "p_value":
-            loss, allowed = self._tested(chosen, allowed, forced, rss, rank, new_rss, new_rank)
+            loss, allowed = self._tested(chosen, allowed, forced, rss, rank, rss - fall, new_rank)
         else:
-            loss = scales.loss(xp, rule, new_rss, new_rank, effects.new_press)
+            loss = scales.loss(xp, rule, old, fall, new_rank)
         if rule.criterion in CRITERIA and rule.stops:
-            staying = xp.minimum(scales.loss(xp, rule, rss, rank, effects.press), self.huge)
-            helps = loss < staying - scales.slack(4 * ops.eps, staying)
+            same = Change(0.0, 0.0, rank + int(rule.intercept), scales.n, scales.variance)
+            staying = rule.judge.loss(xp, same) + (
+                0 * rss if effects.press is None else effects.press - old
+            )
+            staying = xp.minimum(staying, self.huge)
+            helps = loss < staying - scales.slack(xp, self.tie, staying)
             if forced is not None:  # Where no move has a defined loss, it is chosen by RSS.
                 defined = xp.any(allowed & (loss < _HUGE), axis=1, keepdims=True)
-                loss, helps = xp.where(defined, loss, scales.n * new_rss), helps | forced
+                loss, helps = xp.where(defined, loss, -scales.n * effects.gain), helps | forced
             allowed = allowed & helps
         loss = xp.where(allowed, loss, self.huge)
         least = xp.min(loss, axis=1, keepdims=True)
-        slack = self.tie * rss if rule.criterion is None else scales.slack(self.tie, least)
+        slack = (
+            self.tie * xp.sqrt(abs(least) * rss)
+            if rule.criterion is None
+            else scales.slack(xp, self.tie, least)
+        )
         term, go = ops.first(loss <= least + slack), least[:, 0] < self.huge
         if rule.method == "forward":
             return term, go, staying

@@ -84,7 +84,7 @@ def outcome(ops: Ops, root: Root, found: Search, *, rule: Rule) -> tuple[Array, 
         wanted = rule.columns_of(ops, xp.take(selected, members, axis=0))
         return fit_columns(ops, some(ops, root, members), wanted)
 
-    if rule.method != "exhaustive" and rule.may_alias:
+    if rule.may_alias:
         model = ops.redo(
             xp.any(xp.isnan(model[2]), axis=1), in_order, model, size=selected.shape[0]
         )

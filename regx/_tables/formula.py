@@ -112,8 +112,8 @@ def from_columns(X: Any, y: Any, *, intercept: bool, **extras: Any) -> dict[str,
         column = pd.Series(values.reshape(-1), table.index, name=name)
         attrs, table = table.attrs, pd.concat([table, column], axis=1)
         table.attrs = attrs
-    parsed, labels = _all_but(name, table, intercept, extras)
-    return encode(table, *parsed, extras, labels, None)
+    parsed, unique = _all_but(name, table, intercept, extras)
+    return encode(table, *parsed, extras, unique, None)
 
 
 def encode(

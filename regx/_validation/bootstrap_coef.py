@@ -15,8 +15,10 @@ from regx._linalg.rows import block_rows, weigh
 from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 from regx._model.statistics import ratio, root
+from regx._resampling.engine import choose_method
+from regx._resampling.plan import plan_for
 from regx._resampling.schemes import Bootstrap
-from regx._validation.resample import Batch, resample
+from regx._validation.resample import refit_each
 
 
 class BootstrapCoef(Result):
@@ -118,12 +120,15 @@ def bootstrap_coef(
         raise ValueError("the fit has as many coefficients as rows, so there is nothing to draw")
     with ops.scope():
         words = stream.seed_words(ops, seed)
+    within_memory(f"{total:,} resamples", 48 * total * len(fit.names), ops.memory())
     if kind == "cases":
-        draws = _cases(fit, Bootstrap(total), seed=seed, batch=batch, progress=progress, mesh=mesh)
+        plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
+        with progress_bar("Resampling", total, ops, progress) as tick:
+            options = {"plan": plan, "method": choose_method(fit, plan, batch), "tick": tick}
+            draws, _ = ops.run(refit_each, fit.factor, drawn, lost="estimable", **options)
     else:
         size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
-        needed = 16 * total * len(fit.names) + 32 * min(size, total) * rows
-        within_memory(f"{total:,} resamples", needed, ops.memory())
+        within_memory("this batch", 32 * min(size, total) * rows, ops.memory())
         with progress_bar("Resampling", total, ops, progress) as tick:
             static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
             draws = ops.run(_of_residuals, fit.factor, fit.deletion, fit.coef, words, **static)
@@ -137,24 +142,6 @@ def bootstrap_coef(
         kind=kind,
         names=fit.names,  # type: ignore[misc]
     )
-
-
-def _cases(fit: Fit, scheme: Bootstrap, **options: Any) -> Array:
-    """A column that is not drawn leaves the others' meaning alone. Any other lost rank does not."""
-    ops, xp = fit.ops, fit.ops.xp
-
-    def estimable(batch: Batch) -> Array:
-        lost = xp.isnan(batch.coef) & ~fit.aliased
-
-        def checked() -> Array:
-            present = (
-                batch.counts @ weigh(ops.real(fit.factor.data[:, :-1] != 0), fit.factor.weights) > 0
-            )
-            return xp.where(xp.any(lost & present, axis=1, keepdims=True), xp.nan, batch.coef)
-
-        return checked() if ops.is_traced() or xp.any(lost) else batch.coef
-
-    return resample(fit, scheme, estimable, **options)
 
 
 def _root_weights(ops: Ops, factor: Factor) -> Array:

@@ -1,4 +1,4 @@
-"""From held-out errors to a validation's figures, by way of sums that add up over blocks of rows."""
+"""From held-out errors to a validation's figures, by way of sums over blocks of rows."""
 
 from typing import Any
 

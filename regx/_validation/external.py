@@ -14,8 +14,7 @@ from regx._model.fit import Fit
 from regx._model.inputs import as_column, refuse_first
 from regx._model.labels import Labels
 from regx._model.lines import from_origin
-from regx._model.prediction import new_design
-from regx._model.procedure import Procedure, base_of, predictor
+from regx._model.procedure import Procedure, base_of, encoded, predictor
 from regx._model.result import Result, blank
 from regx._model.sample import own_root
 from regx._model.statistics import Summary, ratio, root
@@ -111,7 +110,7 @@ class External(Result):
 def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     """Score a model on new rows: `external(model, X_new, y_new)`, or `external(model, data)`.
 
-    `data` is a table or a file with the response and all the original columns.
+    `data` is a table or a file with the response and the model's columns.
 
     >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
     >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
@@ -119,7 +118,7 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     """
     fit = base_of(model, by_blocks=True)
     ops, source = fit.ops, fit.source
-    design, rows = new_design(ops, new, fit.labels, source)
+    design, rows = encoded(model, new)
     labels = Labels((), False, rows=rows)
     if y is None:
         if source is None:

@@ -82,7 +82,9 @@ def resample(
         method = choose_method(model, plan, batch)
         size = max(method.batch // method.stride, 1)
         with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
-            coef, rss = ops.run(_refit, model.factor, draws, plan=plan, method=method, tick=tick)
+            coef, rss = ops.run(
+                refit_each, model.factor, draws, plan=plan, method=method, tick=tick
+            )
         found = {"coef": coef, "rss": rss}
     else:
         replay, given = replay_of(model, plan.total, batch)
@@ -112,15 +114,23 @@ def resample(
         return ops.xp.concat([apply(None, *(a[cut, ...] for a in parts))[0][0] for cut in cuts])
 
 
-def _refit(
-    ops: Ops, factor: Factor, draws: Draws, *, plan: Plan, method: Method, tick: Tick | None
+def refit_each(
+    ops: Ops,
+    factor: Factor,
+    draws: Draws,
+    *,
+    plan: Plan,
+    method: Method,
+    tick: Tick | None,
+    lost: str = "aliased",
 ) -> Arrays:
+    """Each resample's coefficients and RSS. `lost` says which are NaN where it loses rank."""
     xp, engine = ops.xp, Engine(ops, factor, method)
 
     def finish(correction: Correction, counts_of: Callable[[Array], Array]) -> Arrays:
         def carefully(members: Array) -> Arrays:
             counts = counts_of(members)
-            refits = engine.refit(counts, want_coef=True)
+            refits = engine.refit(counts, want_coef=lost)
             return refits.coef, xp.vecdot(engine.weights(counts), refits.residuals**2)
 
         coef = xp.where(

@@ -15,7 +15,7 @@ from regx._validation.choices import Choices
 class Validation(Result):
     """Errors on held-out rows. Squared errors carry their row's weight."""
 
-    FIELDS: ClassVar = (
+    FIELDS: ClassVar[tuple[str, ...]] = (
         *("scheme", "seed", "mse", "q2", "sdep", "mse_resample_mean", "n_scored", "n_unscored"),
         *("mse_632", "mse_632plus", "mse_optimism_corrected"),
         *("mse_by_resample", "mse_by_row", "predicted_by_row", "procedure", "inclusion"),

@@ -118,6 +118,7 @@ def test_refusals():
     for X, y in ((np.eye(8), D8_Y), (D8_X, np.full(8, 3.0))):
         with pytest.raises(ValueError, match="fits every power of the response exactly"):
             regx.boxcox(regx.fit(X, y))
+    assert regx.select(regx.boxcox(regx.fit(np.eye(8), D8_Y), lam=0), max_terms=1).terms == ("x1",)
     fit = regx.fit(D8_X, D8_Y)
     with pytest.raises(ValueError, match=r"bounds is \(2, -2\)"):
         regx.boxcox(fit, bounds=(2, -2))

@@ -36,6 +36,8 @@ def data(kind):
         X += [1.7e9, 0, -3e6, 0]
     elif kind == "aliased":
         X[:, 2], X[:, 3] = X[:, 0] + 1e9, np.arange(60) == 40
+    elif kind == "twins":
+        X[:, 2], X[:, 3] = 2 * X[:, 0], np.arange(60) == 40
     elif kind == "wild":
         X[5, 1], given["y"][30] = 999_999, 1e6
     return given
@@ -94,7 +96,7 @@ def test_no_intercept_and_more_columns_than_rows():
     assert regx.select(found, "forward").terms == regx.select(expected, "forward").terms
 
 
-@pytest.mark.parametrize("kind", ["plain", "weighted", "aliased"])
+@pytest.mark.parametrize("kind", ["plain", "weighted", "twins"])
 def test_procedures(kind):
     transformed = [regx.boxcox(fit) for fit in both(kind)]
     assert_same(*transformed, ["lam", "interval", "loglik", "scale", "coef", "fitted"])

@@ -1,5 +1,6 @@
 import json
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -97,3 +98,18 @@ def test_notes_and_refusals():
         regx.ridge(fit, [1, -1])
     with pytest.raises(ValueError, match="must be a number or a list"):
         regx.ridge(fit, [])
+
+
+@pytest.mark.parametrize("wild", [1e4, 1e7])
+def test_a_wild_x_is_not_taken_for_a_leverage_of_one(wild):
+    X, y, _ = problem(30, 4)
+    X[3, 0], ones, penalties = wild, np.ones(30), [1e-9, 1e-6, 1e-2]
+    with mpmath.workdps(60):
+        Z = mpmath.matrix(with_ones((X - X.mean(axis=0)) / X.std(axis=0)).tolist())
+        exact = []
+        for penalty in penalties:
+            hat = Z * (Z.T * Z + mpmath.diag([0] + [penalty] * 4)) ** -1 * Z.T
+            errors = mpmath.matrix(y.tolist()) - hat * mpmath.matrix(y.tolist())
+            exact.append(float(sum((errors[i] / (1 - hat[i, i])) ** 2 for i in range(30))))
+    for fit in (regx.fit(X, y), regx.fit(X, y, weights=ones)):
+        np.testing.assert_allclose(regx.ridge(fit, penalties).press, exact, rtol=1e-7)

@@ -115,3 +115,31 @@ def test_compare_on_every_lane(xp):
     assert_close(
         xp.run(both, X, y), [np.nan, (small - large) / 2 / (large / 16)], xp.pick(1e-10, 1e-4)
     )
+
+
+def test_compare_tells_counts_from_weights_and_is_not_fooled_by_a_wild_value():
+    X, y, _ = problem(40, 3)
+    times = np.arange(40) % 3 + 1
+    with pytest.raises(ValueError, match="differ in their"):
+        regx.compare(regx.fit(X[:, :1], y, counts=times), regx.fit(X, y, weights=times))
+    X[3, 0] = 999_999_999
+    others = (regx.fit(X[:, 0] + X[:, j], y) for j in (1, 2))
+    p_values = [regx.compare(other, regx.fit(X[:, :2], y)).p_value[1] for other in others]
+    assert np.isfinite(p_values).tolist() == [True, False]
+
+
+def test_columns_that_were_not_selected_do_not_matter_to_a_table():
+    data = table()
+    fit, new = regx.fit("y ~ u + a + h + f", data), data.assign(u=np.nan, h="never seen")
+    for best in (regx.select(fit, criterion="bic"), regx.select(fit, max_terms=0)):
+        assert_close(best.predict(new), best.fit.fitted, 1e-12)
+        assert regx.external(regx.ridge(best), new).n_unscored == 0
+
+
+@pytest.mark.parametrize("method", ["stepwise", "backward", "exhaustive"])
+def test_float32_tells_small_changes_apart_over_many_rows(method):
+    rows = 10_000 if method == "exhaustive" else 400_000
+    X = np.random.default_rng(3).standard_normal((rows, 11), np.float32)
+    X, y = X[:, 1:], X[:, :4].sum(axis=1)
+    found = [regx.select(regx.fit(X, y, dtype=dtype), method) for dtype in ("float32", "float64")]
+    assert found[0].terms == found[1].terms

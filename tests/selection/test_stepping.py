@@ -138,3 +138,12 @@ def test_against_r(name, reference):
         found = regx.select(fit, "exhaustive")
         assert ["".join(map(str, mask * 1)) for mask in found.subsets[1:, 0]] == expected["subsets"]
         assert_close(found.rss_by_size[1:], expected["rss"], 1e-9)
+
+
+@pytest.mark.parametrize("method", ["forward", "exhaustive"])
+def test_a_copy_with_an_offset_ties_with_its_column(method):
+    for seed in range(6):
+        X, y, _ = problem(30, 3, seed)
+        X[:, 2] = X[:, 0] + 1e9
+        found = regx.select(regx.fit(X, y + 5 * X[:, 0]), method, criterion=None, max_terms=1)
+        assert found.terms == ("x1",)

@@ -57,13 +57,17 @@ def test_every_lane(xp):
         assert_close(a, b, xp.pick(1e-11, 1e-4))
 
 
-def test_a_draw_without_the_baseline_level_estimates_nothing():
+@pytest.mark.parametrize("x_of_row_5", [0.3, 999_999_999])
+def test_a_draw_gives_each_coefficient_that_it_can_estimate(x_of_row_5):
     data = pd.DataFrame({"f": list("aa" + "b" * 9 + "c" * 9 + "d"), "y": np.sin(np.arange(21))})
-    found = regx.bootstrap_coef(regx.fit("y ~ f", data), 300)
+    data["x"] = np.where(data.index == 5, x_of_row_5, np.cos(np.arange(21) ** 2))
+    found = regx.bootstrap_coef(regx.fit("y ~ f + x", data), 300)
     counts = regx.Bootstrap(300).counts(21, 0)
     has_a, has_d = counts[:, :2].any(axis=1), counts[:, -1] > 0
-    np.testing.assert_array_equal(np.isfinite(found.draws[:, 1]), has_a)
-    np.testing.assert_array_equal(np.isfinite(found.draws[:, 3]), has_a & has_d)
+    known = np.column_stack([has_a, has_a, has_a, has_a & has_d, np.full(300, True)])
+    np.testing.assert_array_equal(np.isfinite(found.draws), known)
+    refits = regx.resample(regx.fit("y ~ f + x", data), regx.Bootstrap(300))
+    assert_close(found.draws[known], refits[known], 1e-8)
     assert "lost rank" in " ".join(found.notes)
     assert np.isfinite(found.conf_int()).all()
 

@@ -8,7 +8,7 @@ from regx._backend import Array, Ops, ops_for
 from regx._backend.ops import Arrays, Tick
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
-from regx._linalg.subsets import fit_columns, some
+from regx._linalg.subsets import by_sweeps, either_way, in_turn, some
 from regx._selection.exhaustive.enumeration import enumerate_subsets
 from regx._selection.exhaustive.nodes import Ranking
 from regx._selection.exhaustive.tree import search_tree
@@ -55,13 +55,29 @@ def as_search(ops: Ops, root: Root, ranking: Ranking, *, rule: Rule) -> Search:
     found = xp.concat([found, xp.any(found, axis=1, keepdims=True)], axis=1)
     models = found.shape[1]
 
-    def fit(_: Array | None, wanted: Array, members: Array) -> tuple[Arrays, Arrays]:
-        return fit_columns(ops, some(ops, root, members), wanted), ()
+    wanted = rule.columns_of(ops, chosen) & found[:, :, None]
 
-    wanted = xp.reshape(rule.columns_of(ops, chosen), (batch * models, -1))
-    size = max(4 * ops.batch_cells // math.prod(root.vectors.shape[1:]), 1)
-    parts, _ = ops.blocks(fit, None, wanted, ops.arange(batch * models) // models, size=size)
-    rss, *rest = (xp.reshape(a, (batch, models, *a.shape[1:])) for a in parts)
+    def quickly() -> tuple[Arrays, Array]:
+        def kernel(_: Array | None, wanted: Array, members: Array) -> tuple[Arrays, Arrays]:
+            model, doubted = by_sweeps(ops, some(ops, root, members), wanted)
+            return (*model, doubted), ()
+
+        flat, members = (
+            xp.reshape(wanted, (batch * models, -1)),
+            ops.arange(batch * models) // models,
+        )
+        size = max(4 * ops.batch_cells // math.prod(root.vectors.shape[1:]), 1)
+        *model, doubted = (
+            xp.reshape(a, (batch, models, *a.shape[1:]))
+            for a in ops.blocks(kernel, None, flat, members, size=size)[0]
+        )
+        return tuple(model), xp.any(doubted, axis=1)
+
+    _, columns, length = root.vectors.shape
+    narrow = columns <= length or rule.widest <= 8
+    rss, *rest = either_way(
+        ops, quickly if rule.single and narrow else None, partial(in_turn, ops), root, wanted
+    )
     last = ops.full(batch, models - 1, ops.integer)
     stop = xp.where(ranking.proven, 0 * last, Stop.TIME_LIMIT.value)
     refused = ~found[:, -1] | xp.isnan(scales_of(ops, root, rule).variance[:, 0])

@@ -63,6 +63,8 @@ def best_of_all(
 ) -> Array:
     """The place of each member's best candidate. They come smallest first."""
     xp = ops.xp
-    loss = xp.where(xp.isfinite(values), scales.loss(xp, rule, values, ranks, values), xp.inf)
+    lowest = xp.min(values, axis=1, keepdims=True)
+    loss = scales.loss(xp, rule, lowest, lowest - values, ranks)
+    loss = xp.where(xp.isfinite(values), loss, xp.inf)
     least = xp.min(loss, axis=1, keepdims=True)
-    return ops.first((loss <= least + scales.slack(tie, least)) & xp.isfinite(values))
+    return ops.first((loss <= least + scales.slack(xp, tie, least)) & xp.isfinite(values))

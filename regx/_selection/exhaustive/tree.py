@@ -8,7 +8,7 @@ what remains is benign, it goes to the much faster two-sided search.
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,31 +19,15 @@ from regx._linalg.tableau import SHADOW
 from regx._linalg.tableau import squares as squares_of
 from regx._selection.exhaustive import nodes as algebra
 from regx._selection.exhaustive import two_sided
+from regx._selection.exhaustive.branch import BATCH_CELLS, Branch
+from regx._selection.exhaustive.last_terms import finish
 from regx._selection.exhaustive.ledger import Ledger
-from regx._selection.exhaustive.nodes import Nodes, Ranking
+from regx._selection.exhaustive.nodes import Ranking
 from regx._selection.rule import Rule, Scales
 from regx._selection.stepping import step_through
 
-_BATCH_CELLS = 1 << 19
 # The two-sided search works from Gram matrices, so its values are off by about this times eps.
 _MOST_INFLATION = 1e6
-
-
-class _Branch(NamedTuple):
-    """Nodes that have decided the same terms."""
-
-    vectors: Any
-    rank: Any
-    leverage: Any
-    member: Any
-    masks: Any
-
-    @property
-    def nodes(self) -> Nodes:
-        return Nodes(*self[:3])
-
-    def some(self, which: Any) -> "_Branch":
-        return _Branch(*(a if a is None else a[which] for a in self))
 
 
 def search_tree(
@@ -51,8 +35,10 @@ def search_tree(
 ) -> Ranking:
     started, batch = time.monotonic(), len(root.n)
     ledger = Ledger(rule, root.distinct - rule.intercept, scales.floor[:, 0], tie)
-    if rule.criterion != "press":
-        _seed(ops, root, rule, ledger)
+    # Good subsets early let the bounds cut more.
+    both = rule.most == rule.terms and np.isinf(root.distinct).all()
+    for method in ("forward", "backward")[: 1 + both]:
+        _seed(ops, root, replace(rule, method=method, stops=False), ledger)
     proven = True
     for _ in _Tree(ops, root, rule, ledger).work():
         spent = time.monotonic() - started
@@ -60,6 +46,7 @@ def search_tree(
             tick(int(spent))
         if spent > rule.time_limit:
             proven = False
+            _seed(ops, root, replace(rule, method="stepwise"), ledger)
             break
     values, ranks, masks = (a[:, :, 0] for a in (ledger.values, ledger.ranks, ledger.masks))
     best = masks[np.arange(batch), algebra.best_of_all(ops, rule, scales, values, ranks, tie)]
@@ -68,12 +55,13 @@ def search_tree(
 
 
 def _seed(ops: Ops, root: Root, rule: Rule, ledger: Ledger) -> None:
-    """Good subsets early let the bounds cut more."""
-    both = rule.most == rule.terms and np.isinf(root.distinct).all()
-    for method in ("forward", "backward")[: 1 + both]:
-        path = step_through(ops, root, rule=replace(rule, method=method, criterion=None))
-        reached = np.nonzero(np.isfinite(path.rss))
-        ledger.offer(reached[0], path.rank[reached], path.rss[reached], path.chosen[reached])
+    if rule.criterion == "press" or (rule.method, rule.criterion) == ("stepwise", None):
+        return
+    if rule.single and not rule.stops:  # Every criterion then takes the same steps.
+        rule = replace(rule, criterion=None)
+    path = step_through(ops, root, rule=rule)
+    reached = np.nonzero(np.isfinite(path.rss))
+    ledger.offer(reached[0], path.rank[reached], path.rss[reached], path.chosen[reached])
 
 
 class _Tree:
@@ -85,11 +73,11 @@ class _Tree:
         nodes = algebra.first_nodes(ops, root, rule, self.order)
         masks = np.broadcast_to(rule.kept, (len(root.n), rule.terms))
         nodes = algebra.take_in(ops, nodes, sum(self.widths[: len(rule.keep)]))
-        self.first = _Branch(*nodes, np.arange(len(root.n)), masks).some(members)
+        self.first = Branch(*nodes, np.arange(len(root.n)), masks).some(members)
 
     def work(self) -> Iterator[None]:
         """Depth first, a batch at a time. It yields after each."""
-        self._offer(self.first)
+        self.first.offer_to(self.ops, self.ledger)
         stack = [(len(self.rule.keep), self.first)]
         while stack:
             at, branch = stack.pop()
@@ -101,26 +89,16 @@ class _Tree:
             term, width = self.order[at], self.widths[at]
             grown = branch.some(self.rule.may_add(branch.masks, term))
             grown.masks[:, term] = True
-            grown = _Branch(*algebra.take_in(self.ops, grown.nodes, width), *grown[3:])
-            self._offer(grown)
-            rest = _Branch(*algebra.leave_out(branch.nodes, width), *branch[3:])
-            if rest.vectors.size + grown.vectors.size > _BATCH_CELLS:
+            grown = grown.taking_in(self.ops, width)
+            grown.offer_to(self.ops, self.ledger)
+            rest = branch._replace(vectors=branch.vectors[:, width:])
+            if rest.vectors.size + grown.vectors.size > BATCH_CELLS:
                 stack += [(at + 1, rest), (at + 1, grown)]
             else:
-                pairs = zip(grown, rest, strict=True)
-                stack.append(
-                    (
-                        at + 1,
-                        _Branch(*(a if a is None else np.concatenate([a, b]) for a, b in pairs)),
-                    )
-                )
+                stack.append((at + 1, grown.joined(rest)))
             yield
 
-    def _offer(self, branch: _Branch) -> None:
-        value = algebra.value_of(self.ops, branch.nodes)
-        self.ledger.offer(branch.member, branch.rank, value, branch.masks)
-
-    def _promising(self, branch: _Branch) -> Any:
+    def _promising(self, branch: Branch) -> Any:
         size, (_, columns, length) = branch.masks.sum(axis=1), branch.vectors.shape
         promising = (size < self.rule.most) & (branch.rank + 1 < self.ledger.room[branch.member])
         # With few terms left to add, the bound costs more than it saves.
@@ -134,12 +112,12 @@ class _Tree:
             promising[deep] = least < limit
         return promising
 
-    def _shortcuts(self, branch: _Branch, terms: Any) -> Any:
+    def _shortcuts(self, branch: Branch, terms: Any) -> Any:
         """Finish the nodes that can be finished at once, and give back the others."""
         room = self.rule.most - branch.masks.sum(axis=1)
         done = room <= (1 if branch.leverage is not None else 2)
         if done.any():
-            self._finish(branch.some(done), terms, room[done] == 2)
+            yield from finish(self.ops, self.ledger, branch.some(done), terms, room[done] == 2)
             branch = branch.some(~done)
         columns, length = branch.vectors.shape[1:]
         if (
@@ -162,51 +140,6 @@ class _Tree:
                 self.ops, self.ledger, *sides, terms, some.member, some.rank, some.masks
             )
         return branch.some(~benign)
-
-    def _finish(self, branch: _Branch, terms: Any, twice: Any) -> None:
-        """Try each undecided column, and for the nodes marked `twice` each pair of them."""
-        self._extend(branch, terms, *np.indices((len(branch.rank), len(terms))).reshape(2, -1))
-        size = max(_BATCH_CELLS // len(terms) ** 2, 1)
-        for start in range(0, twice.sum() * (len(terms) > 1), size):
-            some = branch.some(np.flatnonzero(twice)[start : start + size])
-            self._extend(some, terms, *self._likely_pairs(some))
-
-    def _likely_pairs(self, branch: _Branch) -> Any:
-        """Those that a Gram matrix, given its rounding, cannot rule out."""
-        vectors = branch.vectors[:, :, :-SHADOW]
-        gram = np.roll(vectors @ vectors.mT, 1, axis=(1, 2))
-        rss, squares = gram[:, :1, :1], np.linalg.diagonal(gram)[:, 1:]
-        alive = squares_of(self.ops, branch.vectors[:, :-1]) > 0
-        scale = np.concatenate([np.ones((len(gram), 1)), alive / np.sqrt(squares + 1e-300)], axis=1)
-        gram *= self.ops.outer(scale, scale)
-        along, near = gram[:, 0, 1:], gram[:, 1:, 1:]
-        apart = np.maximum(1 - near**2, 1e-30)
-        second = (along[:, None, :] - near * along[:, :, None]) ** 2
-        value, doubt = (
-            rss - along[:, :, None] ** 2 - second / apart,
-            64 * self.ops.eps * rss / apart,
-        )
-        size, rank = branch.masks.sum(axis=1) + 2, branch.rank.astype(np.intp)
-        limit = self.ledger.limit(branch.member, size, rank)[:, None, None]
-        later = np.triu(np.ones(near.shape[1:], bool), 1)
-        likely = (value - doubt < limit) & later
-        if likely.sum() > (most := 4 * self.rule.n_best) * len(gram) + 1000:
-            worst = np.where(later, value + 2 * doubt, np.inf).reshape(len(gram), -1)
-            likely &= value - doubt <= np.sort(worst)[:, :most][:, -1, None, None] * (
-                1 + self.ledger.tie
-            )
-        return np.nonzero(likely)
-
-    def _extend(self, branch: _Branch, terms: Any, which: Any, *places: Any) -> None:
-        """Offer each of the nodes `which`, with the undecided columns at its `places` added."""
-        columns = np.stack([*places, np.full(len(which), -1)], axis=1)
-        size = max(_BATCH_CELLS // (columns.shape[1] * branch.vectors.shape[2]), 1)
-        for start in range(0, len(which), size):
-            nodes, added = which[start : start + size], columns[start : start + size]
-            some = branch._replace(vectors=None).some(nodes)
-            some.masks[np.arange(len(nodes))[:, None], terms[added[:, :-1]]] = True
-            few = some.nodes._replace(vectors=branch.vectors[nodes[:, None], added])
-            self._offer(_Branch(*algebra.take_in(self.ops, few, len(places)), *some[3:]))
 
 
 def _order(root: Root, rule: Rule) -> tuple[Any, int]:
