@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import regx
+from tests.oracle import assert_validation, problem, validation, with_ones
 
 GROUPS = np.array(list("ccabbbdaeeecd"))
 
@@ -63,3 +65,24 @@ def test_counts_on_another_backend(jax):
 def test_too_many_counts_are_refused_before_allocating():
     with pytest.raises(ValueError, match=r"ask for fewer with start= and stop=.*GiB"):
         regx.Bootstrap(10**7).counts(10**7)
+
+
+def test_poisson_counts_are_independent_with_their_distribution():
+    counts = regx.PoissonBootstrap(1000).counts(2000, seed=4)
+    expected = stats.poisson.pmf(np.arange(7), 1) * counts.size
+    assert (abs(np.bincount(counts.ravel())[:7] - expected) < 4 * np.sqrt(expected)).all()
+    for axis in (0, 1):  # Sums of independent counts have a variance equal to their mean.
+        assert abs(counts.sum(axis=axis).var() / counts.shape[axis] - 1) < 0.15
+
+
+@pytest.mark.slow_to_compile
+def test_a_poisson_bootstrap_equals_literal_refits(xp):
+    X, y, _ = problem(30, 2)
+    X, y = xp.round(X), xp.round(y)
+    found = xp.on_fit(poisson, regx.fit(X, y, dtype=f"float{xp.bits}"))
+    expected = validation(with_ones(X), y, regx.PoissonBootstrap(20).counts(30))
+    assert_validation(found, expected, xp.pick(1e-10, 1e-4))
+
+
+def poisson(fit):
+    return regx.validate(fit, regx.PoissonBootstrap(20))
