@@ -1,7 +1,8 @@
 from . import sklearn as sklearn
 from ._backend import backends
-from ._backend.choice import BackendError
-from ._boxcox.boxcox import BoxCox, boxcox
+from ._backend.ops import BackendError
+from ._boxcox.boxcox import boxcox
+from ._boxcox.result import BoxCox
 from ._diagnostics.assumptions import Assumptions, assumptions
 from ._diagnostics.collinearity import Collinearity, collinearity
 from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence

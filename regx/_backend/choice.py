@@ -2,26 +2,25 @@
 
 import sys
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import array_api_compat as compat
 import numpy as np
 
-from regx._backend.numpy_ops import numpy_ops
-from regx._backend.ops import Array, Ops
+from regx._backend.numpy_ops import ops_on
+from regx._backend.ops import Array, BackendError, Ops
 from regx._backend.options import choose
 
-_NUMPY = {32: numpy_ops(32), 64: numpy_ops(64)}
-_INSTALL = {
+_NUMPY = {32: ops_on(None, 32), 64: ops_on(None, 64)}
+#: The libraries that have an adapter, `<name>_ops`, and how to install each. An adapter has the
+#: functions `ops_on(array or None, bits)` and `device_name()`, which raises a `BackendError`.
+_ADAPTERS = {
+    "numpy": "run: pip install numpy",
     "jax": 'install regx with its "jax" extra, or run: pip install jax',
     "cupy": 'install regx with its "cuda12" or "cuda13" extra, or run: '
-    'pip install "cupy-cuda13x[ctk]" '
-    "(cupy-cuda12x for CUDA 12)",
+    'pip install "cupy-cuda13x[ctk]" (cupy-cuda12x for CUDA 12)',
 }
-
-
-class BackendError(RuntimeError, ImportError):
-    """The backend that was asked for cannot run on this machine."""
 
 
 def is_array(value: Any) -> bool:
@@ -48,10 +47,8 @@ def ops_of(array: Array, bits: int | None = None) -> Ops:
     if name == "numpy":
         return _NUMPY[bits or (32 if array.dtype == np.float32 else 64)]
     bits = bits or (64 if "float64" in str(array.dtype) else 32)
-    if name == "jax":
-        return _jax(bits)
-    if name == "cupy":
-        return _cupy(array.device.id, bits)
+    if name in _ADAPTERS:
+        return _adapter(name).ops_on(array, bits)  # type: ignore[no-any-return]
     if name == "dask":
         raise TypeError("here a dask array must be computed first: only regx.fit takes one")
     return _portable(name, compat.array_namespace(array), compat.device(array), bits)
@@ -64,11 +61,12 @@ def ops_for(arrays: dict[str, Array], backend: str | None = None, dtype: Any = N
     foreign = {name: a for name, a in arrays.items() if library(a) != "numpy"}
     bits = _bits(list(arrays.items())[:2]) if dtype is None else _bits_named(dtype)
     if backend is not None:
-        backend = choose("backend", backend, ("numpy", "jax", "cupy", "auto"))
+        backend = choose("backend", backend, (*_ADAPTERS, "auto"))
         if backend == "auto":
-            backend = "numpy" if _obstacle("cupy") else "cupy"
+            backend = "cupy" if _state("cupy").startswith("ready") else "numpy"
         if all(library(a) != backend for a in foreign.values()):
-            return _named(backend, bits)
+            _device_name(backend)
+            return _adapter(backend).ops_on(None, bits)  # type: ignore[no-any-return]
         foreign = {name: a for name, a in foreign.items() if library(a) == backend}
     if len({library(array) for array in foreign.values()}) > 1:
         owners = ", ".join(f"{name} is a {library(a)} array" for name, a in foreign.items())
@@ -87,67 +85,36 @@ def to_host(array: Array) -> np.ndarray[Any, Any]:
 
 def backends() -> dict[str, str]:
     """For each backend, its version and device, or what keeps it from running here."""
-    found = {"numpy": f"ready: {np.__version__} on the CPU"}
-    if not _obstacle("jax"):
-        import jax
-
-        found["jax"] = f"ready: {jax.__version__} on {jax.devices()[0].device_kind}"
-    if not _obstacle("cupy"):
-        import cupy
-
-        card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
-        found["cupy"] = f"ready: {cupy.__version__} on {card}"
-    return {name: found.get(name) or str(_obstacle(name)) for name in ("numpy", "jax", "cupy")}
+    return {name: _state(name) for name in _ADAPTERS}
 
 
 def _is_plain(array: Array) -> bool:
     return type(array) is np.ndarray and array.dtype.char == "d"
 
 
-def _obstacle(name: str) -> str | None:
+@cache
+def _adapter(name: str) -> Any:
+    return import_module(f"regx._backend.{name}_ops")
+
+
+def _device_name(name: str) -> str:
+    """Raises if the backend cannot run."""
     try:
         __import__(name)
+        return str(_adapter(name).device_name())
+    except BackendError:
+        raise
     except ImportError as error:
         cause = "is not installed" if error.name == name else f"does not load ({error})"
-        return f"{name} {cause}: {_INSTALL[name]}"
-    if name == "cupy":
-        runtime = sys.modules["cupy"].cuda.runtime
-        try:
-            cause = "" if runtime.getDeviceCount() else "no device"
-        except RuntimeError as error:
-            cause = str(error)
-        if cause:
-            return (
-                f"cupy finds no GPU ({cause}): install an NVIDIA driver that matches cupy's "
-                'CUDA version, or use backend "auto" to fall back to the CPU'
-            )
-        try:
-            __import__("cupy.cublas")  # cupy's wheel alone has none of CUDA's libraries.
-        except ImportError as error:
-            return f"cupy finds no cuBLAS ({error}): {_INSTALL[name]}"
-    return None
+        raise BackendError(f"{name} {cause}: {_ADAPTERS[name]}") from None
 
 
-def _named(name: str, bits: int) -> Ops:
-    if name == "numpy":
-        return _NUMPY[bits]
-    if obstacle := _obstacle(name):
-        raise BackendError(obstacle)
-    return _jax(bits) if name == "jax" else _cupy(sys.modules["cupy"].cuda.Device().id, bits)
-
-
-@cache
-def _jax(bits: int) -> Ops:
-    from regx._backend.jax_ops import JaxOps
-
-    return JaxOps(bits)
-
-
-@cache
-def _cupy(device: int, bits: int) -> Ops:
-    from regx._backend.cupy_ops import CupyOps
-
-    return CupyOps(device, bits)
+def _state(name: str) -> str:
+    try:
+        device = _device_name(name)
+    except BackendError as error:
+        return str(error)
+    return f"ready: {sys.modules[name].__version__} on {device}"
 
 
 _portable = cache(Ops)

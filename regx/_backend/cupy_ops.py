@@ -4,16 +4,16 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import cupy
 import cupyx
 import numpy as np
 from array_api_compat import cupy as compat
-from cupy import cublas
 
 from regx._backend import cupy_kernels as kernels
-from regx._backend.ops import Array, Ops, T
+from regx._backend.ops import Array, BackendError, Ops, T
 
 # `kth_smallest` settles this many bits in a pass.
 _DIGIT_BITS = 11
@@ -167,6 +167,8 @@ class CupyOps(Ops):
         return cupy.where(cupy.all(error <= allowed, axis=(-2, -1), keepdims=True), lower, np.nan)
 
     def solve(self, matrices: Array, right: Array) -> Array:
+        from cupy import cublas
+
         *batch, size, _ = matrices.shape
         limit = cublas.get_batched_gesv_limit()  # Past this size, cupy loops in Python.
         if math.prod(batch) > _FEW_SYSTEMS:
@@ -179,6 +181,28 @@ class CupyOps(Ops):
         allowed = (64 + 8 * size) * self.eps * norm * _largest(solution) + self.tiny
         sound = (_largest(matrices @ solution - right) <= allowed) & cupy.isfinite(solution)
         return cupy.where(cupy.all(sound, axis=(-2, -1), keepdims=True), solution, np.nan)
+
+
+_ops = cache(CupyOps)
+
+
+def ops_on(array: Array | None, bits: int) -> Ops:
+    return _ops((cupy.cuda.Device() if array is None else array.device).id, bits)
+
+
+def device_name() -> str:
+    runtime = cupy.cuda.runtime
+    try:
+        cause = "" if runtime.getDeviceCount() else "no device"
+    except RuntimeError as error:
+        cause = str(error)
+    if cause:
+        raise BackendError(
+            f"cupy finds no GPU ({cause}): install an NVIDIA driver that matches cupy's "
+            'CUDA version, or use backend "auto" to fall back to the CPU'
+        )
+    __import__("cupy.cublas")  # cupy's wheel alone has none of CUDA's libraries.
+    return str(runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
 
 def _digit(word: Array, found: Array, *, shift: int) -> Array:

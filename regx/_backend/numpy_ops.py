@@ -35,7 +35,7 @@ class NumpyOps(Ops):
         super().__init__("numpy", _Namespace(), "cpu", bits)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return numpy_ops, (self.bits,)
+        return ops_on, (None, self.bits)
 
     def full(self, shape: int | tuple[int, ...], value: Any, dtype: Any = None) -> Array:
         array = np.empty(shape, self.dtype if dtype is None else dtype)
@@ -133,6 +133,12 @@ class NumpyOps(Ops):
         return _umath_linalg.solve(matrices, right)
 
 
-@cache
-def numpy_ops(bits: int) -> NumpyOps:
-    return NumpyOps(bits)
+_ops = cache(NumpyOps)
+
+
+def ops_on(array: Array | None, bits: int) -> Ops:
+    return _ops(bits)
+
+
+def device_name() -> str:
+    return "the CPU"

@@ -21,6 +21,10 @@ Tick: TypeAlias = Callable[[int], None]
 T = TypeVar("T")
 
 
+class BackendError(RuntimeError, ImportError):
+    """The backend that was asked for cannot run on this machine."""
+
+
 class Ops:
     """One array library, device and floating-point type."""
 

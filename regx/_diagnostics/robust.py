@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, Ops, derived, distributions, ops_of
-from regx._backend.options import choose, listing, share, within_memory
+from regx._backend.options import choose, listing, within_memory
 from regx._backend.record import static
 from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import block_rows, weigh
-from regx._model.fit import Fit, require_fit
+from regx._model.fit import Fit, require_fit, t_intervals
 from regx._model.labels import Labels
 from regx._model.result import Result
 from regx._model.statistics import Summary, ratio, root
@@ -52,11 +52,7 @@ class Robust(Result):
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
-        ops = self.ops
-        critical = distributions.t_critical(ops, share("level", level), self.df_resid)
-        with ops.scope():
-            margin = critical[..., None] * self.stderr
-            return ops.xp.stack([self.coef - margin, self.coef + margin], axis=-1)
+        return t_intervals(self.ops, self.coef, self.stderr, self.df_resid, level)
 
     def _notes(self) -> list[str]:
         notes, names = [], np.array(self.names)

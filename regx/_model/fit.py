@@ -149,11 +149,7 @@ class Fit(Result):
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
-        ops = self.ops
-        critical = distributions.t_critical(ops, share("level", level), self.df_resid)
-        with ops.scope():
-            margin = critical[..., None] * self.stderr
-            return ops.xp.stack([self.coef - margin, self.coef + margin], axis=-1)
+        return t_intervals(self.ops, self.coef, self.stderr, self.df_resid, level)
 
     def predict(self, new: Any) -> Array:
         """The fitted mean of each new row. NaN where aliased columns leave it not estimable.
@@ -243,6 +239,13 @@ class Fit(Result):
         }
         title = f"{self.formula or 'Least squares'}: {self.n:,} rows, rank {self.rank}"
         return Description(title, Table("term", self.names, columns, most=200), figures, self.notes)
+
+
+def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:
+    critical = distributions.t_critical(ops, share("level", level), df)
+    with ops.scope():
+        margin = critical[..., None] * stderr
+        return ops.xp.stack([coef - margin, coef + margin], axis=-1)
 
 
 def require_fit(model: Any, by_blocks: bool = False) -> Fit:
