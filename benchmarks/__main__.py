@@ -24,6 +24,7 @@ def main():
         help="; ".join(f"{name}: {what}" for name, what in SUITES.items()),
     )
     parser.add_argument("--only", default="", help="run the jobs whose name holds this text")
+    parser.add_argument("--backend", default="numpy", help="for the sweep")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite named {unknown.pop()}; there are {', '.join(SUITES)}")
@@ -40,7 +41,8 @@ def main():
     print(machine())
     for suite in arguments.suites:
         print()
-        importlib.import_module(f"benchmarks.{suite}").run(arguments.only)
+        options = {"backend": arguments.backend} if suite == "sweep" else {}
+        importlib.import_module(f"benchmarks.{suite}").run(arguments.only, **options)
 
 
 if __name__ == "__main__":  # dask's workers import this module again.

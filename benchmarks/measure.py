@@ -18,7 +18,7 @@ def problem(rows, columns, seed=0):
     return X, X @ generator.standard_normal(columns) + generator.standard_normal(rows)
 
 
-def medians(*jobs, seconds=3.0, most=15):
+def medians(*jobs, seconds=3.0, most=15, pause=0.15):
     """Each job's median time. They take turns, so that a busy spell slows them all."""
     times = [[_once(job)] for job in jobs]
     for taken in times:
@@ -27,7 +27,7 @@ def medians(*jobs, seconds=3.0, most=15):
     for turn in range(most):
         for job, taken in zip(jobs, times, strict=True):
             if sum(taken) < seconds or (turn < 2 and sum(taken) < 2 * seconds):
-                time.sleep(0.15)  # Another library's idle threads spin for a while.
+                time.sleep(pause)  # Another library's idle threads spin for a while.
                 first = _once(job)
                 again = [_once(job) for _ in range(min(int(0.1 / first), 200))]
                 taken.append(statistics.median([first, *again]))

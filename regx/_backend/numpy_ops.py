@@ -21,6 +21,15 @@ class _Namespace:
     all = staticmethod(partial(np.logical_and.reduce, axis=None))
     permute_dims = staticmethod(np.ndarray.transpose)
 
+    @staticmethod
+    def concat(arrays: Any, axis: int = 0) -> Array:
+        if arrays[0].ndim < 3:
+            return np.concatenate(arrays, axis)
+        # Given a broadcast batch, numpy would make that the innermost axis.
+        shape = list(arrays[0].shape)
+        shape[axis] = sum(array.shape[axis] for array in arrays)
+        return np.concatenate(arrays, axis, np.empty(shape, arrays[0].dtype))
+
     def __getattr__(self, name: str) -> Any:
         return self.__dict__.setdefault(name, getattr(np, name))
 

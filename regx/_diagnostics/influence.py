@@ -1,5 +1,7 @@
 """How much each row moves the fit, in closed form from the hat matrix's diagonal."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -122,6 +124,10 @@ def _used(ops: Ops, factor: Factor) -> Array:
     return factor.weights > 0
 
 
+def _as_it_is(mask: Array, values: Array, other: float) -> Array:
+    return values
+
+
 def _measures(
     ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
 ) -> tuple[Array, ...]:
@@ -135,18 +141,24 @@ def _measures(
         e, h, remainder, deleted, rss, alone = rows
         has_r = used & ~alone & noisy
         has_t = has_r & spare
-        s_deleted = xp.sqrt(xp.where(has_t, rss / df, 1.0))
-        scaled = deleted * xp.sqrt(remainder) * (1 if w is None else root(ops, w))
-        r, t, odds = scaled / s, scaled / s_deleted, h / remainder
-        return (
-            h + 0 * factor.rss,
-            xp.where(has_r, r, xp.nan),
-            xp.where(has_t, t, xp.nan),
-            xp.where(alone | xp.isnan(e), xp.nan, deleted),
-            xp.where(has_r, r * r * (odds / p), xp.nan),
-            xp.where(has_t, t * root(ops, odds), xp.nan),
-            xp.where(has_t, xp.where(has_t, s_deleted / s, 1.0) ** (2 * p) / remainder, xp.nan),
-        ), ()
+
+        def measures(where: Callable[[Array, Array, float], Array]) -> tuple[Array, ...]:
+            s_deleted = xp.sqrt(where(has_t, rss / df, 1.0))
+            scaled = deleted * xp.sqrt(remainder) * (1 if w is None else root(ops, w))
+            r, t, odds = scaled / s, scaled / s_deleted, h / remainder
+            power = xp.exp(xp.log(where(has_t, s_deleted / s, 1.0)) * (2 * p))
+            return (
+                h + 0 * factor.rss,
+                where(has_r, r, xp.nan),
+                where(has_t, t, xp.nan),
+                where(~alone & (e == e), deleted, xp.nan),
+                where(has_r, r * r * (odds / p), xp.nan),
+                where(has_t, where(h > 0, t, 0.0) * xp.sqrt(where(h > 0, odds, 1.0)), xp.nan),
+                where(has_t, power / remainder, xp.nan),
+            )
+
+        undefined = ~xp.all(has_t & (h > 0))
+        return ops.rarely(undefined, partial(measures, xp.where), partial(measures, _as_it_is)), ()
 
     measures, _ = ops.blocks(
         kernel,

@@ -105,14 +105,17 @@ def _scan(ops: Ops, design: Array, norms: Array, slots: int) -> tuple[Array, Arr
             ops.put(directions, at, (residual * scale)[None, :]),
             ops.put(inverse, at, (own * scale)[None, :]),
             rank + xp.astype(keep, ops.integer),
-            aliased | ((column_index == j) & ~keep),
+            aliased & ~((column_index == j) & keep),
         )
 
     start = (
         ops.full((slots + 1, rows), 0.0),
         ops.full((slots + 1, slots + 1), 0.0),
         ops.full((), 0, ops.integer),
-        column_index < 0,
+        column_index >= 0,
     )
-    directions, _, _, aliased = ops.repeat(columns, step, start)
+    if columns > slots:  # Once every slot is filled, the other columns are aliased.
+        directions, _, _, aliased = ops.loop(lambda state: state[2] < slots, step, start, columns)
+    else:
+        directions, _, _, aliased = ops.repeat(columns, step, start)
     return directions[:slots, :], aliased

@@ -72,13 +72,16 @@ def _with_exact_twins(
 def normalised(
     ops: Ops, vectors: Array, unit: Array, mean: Array, level: Array, *rest: Array
 ) -> Root:
-    """From vectors that are over their `unit`. `level` is the length that centring took away."""
+    """From vectors that are over their `unit`. They may be overwritten.
+
+    `level` is the length that centring took away.
+    """
     xp = ops.xp
     lengths = xp.sqrt(xp.vecdot(vectors, vectors))
     norms = xp.hypot(lengths, level / unit)
     constant = lengths <= LIMITS[ops.bits].aliased * norms
     lengths = xp.where(constant, 1.0, lengths)
-    vectors = vectors * xp.where(constant, 0.0, 1 / lengths)[..., None]
+    vectors *= xp.where(constant, 0.0, 1 / lengths)[..., None]
     return Root(vectors, lengths * unit, xp.where(constant, 1.0, norms / lengths), mean, *rest)
 
 

@@ -31,19 +31,21 @@ def of_tableau(ops: Ops, root: Root, table: tableau.Tableau, wanted: Array) -> M
     return Model(rss, rank, *tableau.solution(ops, root, table, wanted))
 
 
-def fit_columns(ops: Ops, root: Root, wanted: Array) -> Model:
-    """Each member's fit on its row of the mask `wanted`, (B, p)."""
+def fit_columns(ops: Ops, root: Root, wanted: Array, most: int | None = None) -> Model:
+    """Each member's fit on its row of the mask `wanted`, (B, p), which has at `most` so many."""
 
     def carefully(root: Root, wanted: Array) -> Model:
         table = tableau.settle(ops, root, tableau.empty(ops, root), wanted)
         return of_tableau(ops, root, table, wanted)
 
-    return Model(*either_way(ops, lambda: by_sweeps(ops, root, wanted), carefully, root, wanted))
+    return Model(
+        *either_way(ops, lambda: by_sweeps(ops, root, wanted, most), carefully, root, wanted)
+    )
 
 
-def by_sweeps(ops: Ops, root: Root, wanted: Array) -> tuple[Model, Array]:
+def by_sweeps(ops: Ops, root: Root, wanted: Array, most: int | None) -> tuple[Model, Array]:
     """The same, and which members' results are doubted."""
-    swept = sweep.swept_in(ops, root, wanted, min(wanted.shape[1], root.vectors.shape[2]))
+    swept = sweep.swept_in(ops, root, wanted, min(most or wanted.shape[1], root.vectors.shape[2]))
     return of_swept(ops, swept.cross, swept.diagonal), sweep.doubted(ops, swept)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -60,7 +60,7 @@ class Labels:
         """The terms, with the intercept left out."""
         if self.grouping is not None:
             return self.grouping
-        return tuple(Term(name, (j,)) for j, name in enumerate(self.names))[self.intercept :]
+        return _own_terms(self.names)[self.intercept :]
 
     def narrowed(self, terms: Sequence[int], spelled: str | None) -> tuple["Labels", list[int]]:
         """The labels of a fit with only these terms, and the places of its columns."""
@@ -89,6 +89,11 @@ def plain_labels(columns: int, intercept: bool) -> Labels:
     return Labels(
         ("Intercept",) * intercept + tuple(f"x{j + 1}" for j in range(columns)), intercept
     )
+
+
+@lru_cache(maxsize=16)
+def _own_terms(names: tuple[str, ...]) -> tuple[Term, ...]:
+    return tuple(Term(name, (j,)) for j, name in enumerate(names))
 
 
 def name_rows(labels: Any) -> str:

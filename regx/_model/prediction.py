@@ -10,6 +10,7 @@ from regx._backend.record import static
 from regx._display import Description, Table
 from regx._linalg.factor import Factor
 from regx._linalg.project import project
+from regx._linalg.rows import block_rows
 from regx._model.inputs import as_array, refuse_first
 from regx._model.labels import Labels, Rows, Source, name_rows
 from regx._model.result import Result
@@ -82,13 +83,20 @@ def predict_rows(
 ) -> tuple[Array, Array]:
     """The fitted means, NaN where not estimable, and their variances over s²."""
     xp = ops.xp
-    column = ops.full((design.shape[0], 1), 1.0)
-    level = factor.centre[-1]  # As the response, it cancels exactly.
-    rows = xp.concat([column] * intercept + [design, level * column], axis=1)
-    basis, inside = project(ops, factor, rows, intercept=intercept)
-    spread = xp.vecdot(basis[:, :-1], basis[:, :-1])
-    # The centre saves digits where there are offsets, and costs them if a wild row has moved it.
-    coef, terms = -factor.transform[:-1, -1], rows[:, :-1]
-    direct = abs(terms) @ abs(coef) < abs(terms - factor.centre[:-1]) @ abs(coef) + abs(level)
-    mean = xp.where(direct, terms @ coef, level - basis[:, -1])
-    return xp.where(inside, mean, xp.nan), xp.where(inside, spread, xp.nan)
+    level, coef = factor.centre[-1], -factor.transform[:-1, -1]
+
+    def kernel(_: Array | None, design: Array) -> tuple[tuple[Array, Array], tuple[()]]:
+        column = ops.full((design.shape[0], 1), 1.0)
+        # As the response, the centre's own cancels exactly.
+        rows = xp.concat([column] * intercept + [design, level * column], axis=1)
+        basis, inside = project(ops, factor, rows, intercept=intercept)
+        spread, terms = xp.vecdot(basis[:, :-1], basis[:, :-1]), rows[:, :-1]
+        # The centre saves digits where there are offsets, and costs them if a wild row moved it.
+        direct = abs(terms) @ abs(coef) < abs(terms - factor.centre[:-1]) @ abs(coef) + abs(level)
+        mean = xp.where(direct, terms @ coef, level - basis[:, -1])
+        return (xp.where(inside, mean, xp.nan), xp.where(inside, spread, xp.nan)), ()
+
+    (mean, spread), _ = ops.blocks(
+        kernel, None, design, size=block_rows(ops, 4 * factor.centre.shape[0])
+    )
+    return mean, spread

@@ -31,7 +31,9 @@ class Refit(NamedTuple):
             return self.line
         ops, root = self.sample.ops, self.sample.root()
         columns = root.norms[:, :-1] > 0 if self.columns is None else self.columns
-        return line_of(ops, root, fit_columns(ops, root, columns), self.sample.frame.intercept)
+        return line_of(
+            ops, root, fit_columns(ops, root, columns, self.widest), self.sample.frame.intercept
+        )
 
 
 class Step(Protocol):

@@ -179,17 +179,20 @@ class Sample:
         return (xp.concat([vectors[:, :, first:], last], axis=2), mean + 0, distinct), trusted
 
     def _from_rows(self, weights: Array, y: Array) -> Arrays:
-        ops, xp, frame = self.ops, self.ops.xp, self.frame
+        xp, frame = self.ops.xp, self.frame
         size, first = max(weights.shape[0], y.shape[0]), int(frame.intercept)
         weights, y = (xp.broadcast_to(a, (size, a.shape[1])) for a in (weights, y))
-        design = frame.rows()[:, first:].T
-        vectors = xp.concat([xp.broadcast_to(design, (size, *design.shape)), y[:, None, :]], axis=1)
         share = first * weights / xp.sum(weights, axis=1, keepdims=True)
-        mean = ops.full(vectors.shape[:2], 0.0)
-        for _ in range(2 * first):  # The second pass removes what rounding left of the mean.
-            left = vectors @ share[:, :, None]
-            vectors, mean = vectors - left, mean + left[:, :, 0]
-        vectors = vectors * ops.outer(1 / self._unit, xp.sqrt(weights))
+        design = frame.rows()[:, first:]
+        mean = xp.concat([share @ design, xp.vecdot(share, y)[:, None]], axis=1)
+        design = xp.broadcast_to(design.T, (size, *design.T.shape))
+        vectors = xp.concat([design, y[:, None, :]], axis=1)
+        vectors -= mean[:, :, None]
+        left = vectors @ share[:, :, None]  # What rounding left of the mean
+        vectors -= left
+        vectors *= xp.sqrt(weights)[:, None, :]
+        vectors /= self._unit[:, :, None]
+        mean = mean + left[:, :, 0]
         return vectors, mean, share, self._distinct(weights)
 
     def _distinct(self, weights: Array) -> Array:

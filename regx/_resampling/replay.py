@@ -47,7 +47,9 @@ def replay_of(
     if batch is None:
         workers = ops.workers() if total * cells > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (item * cells * workers)
-        wanted = max(6 * ops.batch_cells // cells, 64 if reweighted and not keep_pairs else 8)
+        # Pairwise products that are formed afresh must be shared among many resamples.
+        afresh = reweighted and rows >= columns and not keep_pairs
+        wanted = max(6 * ops.batch_cells // cells, 64 if afresh else 4)
         turns = math.ceil(total / (workers * max(min(wanted, room), 1)))
         batch = math.ceil(total / (workers * turns))  # No worker is left idle.
     else:

@@ -1,5 +1,6 @@
 """Several fits of one data set, side by side."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -143,7 +144,9 @@ def _compare(
 def _nested(ops: Ops, a: Factor, b: Factor) -> Array:
     """Whether the two have one response, and one's design lies in the span of the other's."""
     xp = ops.xp
-    inside = [
-        spans(ops, big, small.data[:, :-1], small.norms[:-1]) for big, small in ((a, b), (b, a))
-    ]
-    return xp.all(a.data[:, -1] == b.data[:, -1]) & (inside[0] | inside[1])
+    more = xp.sum(ops.real(a.span.filled)) > xp.sum(ops.real(b.span.filled))
+
+    def within(big: Factor, small: Factor) -> Callable[[], Array]:
+        return lambda: spans(ops, big, small.data[:, :-1], small.norms[:-1])
+
+    return xp.all(a.data[:, -1] == b.data[:, -1]) & ops.branch(more, within(a, b), within(b, a))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import accumulate, pairwise, starmap
 from numbers import Real
 from typing import Any
 
@@ -100,7 +101,8 @@ def _rule(labels: Labels, method: Any, criterion: Any, keep: Any, max_terms: Any
         raise ValueError(
             f"max_terms is {most}, but keep and its main effects are {len(kept)} terms already"
         )
-    columns = tuple(tuple(j - labels.intercept for j in term.columns) for term in terms)
+    ends = accumulate((len(term.columns) for term in terms), initial=0)
+    columns = tuple(map(tuple, starmap(range, pairwise(ends))))
     needs = tuple(term.needs for term in terms)
     return Rule(method, criterion, columns, needs, kept, min(most, len(terms)), labels.intercept)
 

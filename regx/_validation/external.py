@@ -10,10 +10,12 @@ from regx._backend.record import static
 from regx._display import Description, Table, to_frame
 from regx._linalg import tableau
 from regx._linalg.factor import Factor
+from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, refuse_first
 from regx._model.labels import Labels
 from regx._model.lines import from_origin
+from regx._model.prediction import predict_rows
 from regx._model.procedure import Procedure, base_of, encoded, predictor
 from regx._model.result import Result, blank
 from regx._model.sample import own_root
@@ -132,13 +134,15 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
             refuse_first("y_new", y, np.isfinite, "every value must be finite", labels)
     if design.shape[0] == 0:
         raise ValueError("there are no new rows")
-    columns = maps = None
+    static = {"intercept": fit.labels.intercept}
     if isinstance(model, Procedure):
-        columns, maps = model._columns(), model._final()[1]
+        predicted, parts = predictor(model)(design), (model._columns(), model._final()[1])
+        spread, p = ops.run(_leverage, fit.factor, fit.counts, design, *parts, **static)
+    else:
+        (predicted, spread), p = ops.run(predict_rows, fit.factor, design, **static), fit.rank
     with ops.scope():
-        arrays = design, move(ops, y), predictor(model)(design), columns, maps
-    parts = model.status, fit.factor, fit.counts, fit.summary
-    values = ops.run(_external, *parts, *arrays, intercept=fit.labels.intercept)
+        arrays = move(ops, y), predicted, spread, p
+    values = ops.run(_external, model.status, fit.factor, fit.summary, *arrays)
     return External(model.status, **values, labels=labels)
 
 
@@ -146,55 +150,53 @@ def _external(
     ops: Ops,
     status: Array,
     factor: Factor,
-    counts: Array | None,
     summary: Summary,
-    design: Array,
     observed: Array,
     predicted: Array,
-    columns: Array | None,
-    maps: Array | None,
-    *,
-    intercept: bool,
+    spread: Array,
+    p: Array,
 ) -> dict[str, Array]:
-    xp, n = ops.xp, ops.real(summary.n)
+    xp, n, p = ops.xp, ops.real(summary.n), ops.real(p)
     predicted = predicted + blank(ops, status)
     scored = xp.isfinite(observed - predicted)
-    count = xp.sum(ops.real(scored))
+    y, f, ones = *(xp.where(scored, a, 0.0) for a in (observed, predicted)), ops.real(scored)
+    count = xp.sum(ones)
 
-    def mean(values: Array) -> Array:
-        return ratio(ops, xp.sum(xp.where(scored, values, 0.0)), count)
+    def mean(a: Array, b: Array | None = None) -> Array:
+        """Of the product, or the square. Each array is 0 where a row is not scored."""
+        return ratio(ops, xp.sum(a * (a if b is None else b)), count)
 
-    y, f = (xp.where(scored, a, 0.0) for a in (observed, predicted))
-    weights = 1.0 if factor.weights is None else factor.weights
-    level = xp.sum(weights * factor.data[:, -1]) / factor.total
-    variance = xp.sum(weights * (factor.data[:, -1] - level) ** 2) / factor.total
-    mse, dy, df = mean((y - f) ** 2), y - mean(y), f - mean(f)
+    trained, weights = factor.data[:, -1], factor.weights
+    level = xp.sum(weigh(trained, weights)) / factor.total
+    variance = xp.sum(weigh((trained - level) ** 2, weights)) / factor.total
+    error, y_mean, f_mean = y - f, mean(y, ones), mean(f, ones)
+    mse, dy, df = mean(error), y - y_mean * ones, f - f_mean * ones
+    syy, sff, syf = mean(dy), mean(df), mean(dy, df)
     syy, sff = (
-        xp.where(mean(d**2) > (8 * ops.eps * mean(a)) ** 2, mean(d**2), 0.0)
-        for d, a in ((dy, y), (df, f))
+        xp.where(s > (8 * ops.eps * m) ** 2, s, 0.0) for s, m in ((syy, y_mean), (sff, f_mean))
     )
-    r2 = ratio(ops, mean(dy * df), syy) * ratio(ops, mean(dy * df), sff)
-    slopes = xp.stack([ratio(ops, mean(y * f), mean(a**2)) for a in (f, y)])
-    through = xp.stack(
-        [
-            1 - ratio(ops, mean((y - slopes[0] * f) ** 2), syy),
-            1 - ratio(ops, mean((f - slopes[1] * y) ** 2), sff),
-        ]
-    )
+    r2 = ratio(ops, syf, syy) * ratio(ops, syf, sff)
+    slopes = ratio(ops, syf + y_mean * f_mean, xp.stack([sff + f_mean**2, syy + y_mean**2]))
+    left = xp.stack([mean(y - slopes[0] * f), mean(f - slopes[1] * y)])
+    through = 1 - ratio(ops, left, xp.stack([syy, sff]))
     checks = [
         r2 > 0.6,
         xp.any(abs(slopes - 1) <= 0.15),
         xp.any(r2 - through < 0.1 * r2),
         abs(through[0] - through[1]) < 0.3,
     ]
-    leverage, p = _leverage(ops, factor, counts, design, columns, maps, intercept)
-    leverage = leverage * (factor.total / n) + 0 * predicted
+    leverage = spread * (factor.total / n) + 0 * predicted
     return {
-        "q2_f1": 1 - ratio(ops, mse, mean((y - level) ** 2)),
+        "q2_f1": 1 - ratio(ops, mse, syy + (y_mean - level) ** 2),
         "q2_f2": 1 - ratio(ops, mse, syy),
         "q2_f3": 1 - ratio(ops, mse, xp.where(summary.tss > 0, variance, 0.0)),
-        "ccc": ratio(ops, 2 * mean(dy * df), syy + sff + mean(y - f) ** 2),
-        **{"rmse": root(ops, mse), "mae": mean(abs(y - f)), "r2": r2, "checks": xp.stack(checks)},
+        "ccc": ratio(ops, 2 * syf, syy + sff + (y_mean - f_mean) ** 2),
+        **{
+            "rmse": root(ops, mse),
+            "mae": mean(abs(error), ones),
+            "r2": r2,
+            "checks": xp.stack(checks),
+        },
         **{"slope_y_on_f": slopes[0], "slope_f_on_y": slopes[1]},
         **{"r2_y_on_f": through[0], "r2_f_on_y": through[1]},
         **{"observed": observed + 0, "predicted": predicted, "leverage": leverage},
@@ -211,6 +213,7 @@ def _leverage(
     design: Array,
     columns: Array | None,
     maps: Array | None,
+    *,
     intercept: bool,
 ) -> tuple[Array, Array]:
     """The variance of each new row's prediction over σ², and its sum over the training rows."""

@@ -59,7 +59,7 @@ def as_search(ops: Ops, root: Root, ranking: Ranking, *, rule: Rule) -> Search:
 
     def quickly() -> tuple[Arrays, Array]:
         def kernel(_: Array | None, wanted: Array, members: Array) -> tuple[Arrays, Arrays]:
-            model, doubted = by_sweeps(ops, some(ops, root, members), wanted)
+            model, doubted = by_sweeps(ops, some(ops, root, members), wanted, rule.widest)
             return (*model, doubted), ()
 
         flat, members = (
