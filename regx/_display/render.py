@@ -40,15 +40,18 @@ def to_html(description: Description) -> str:
     def grid(table: Table) -> str:
         head, *body = _cells(table)
         rows = row("th", head) + "".join(row("td", cells) for cells in body)
-        return f"<table>{rows}</table>" + "".join(f"<p>{line}</p>" for line in _hidden(table))
+        hidden = "".join(f"<p>{line}</p>" for line in _hidden(table))
+        return f'<div style="overflow-x: auto"><table>{rows}</table></div>{hidden}'
 
     parts = [f"<p><strong>{html.escape(plain(description.title))}</strong></p>"]
     if len(description.table.labels):
         parts.append(grid(description.table))
     if figures := description.figures:
-        parts.append(
-            f"<table>{row('th', figures)}{row('td', map(_cell, figures.values()))}</table>"
+        pairs = "".join(
+            f"<span>{html.escape(name)} <strong>{html.escape(_cell(value))}</strong></span> "
+            for name, value in figures.items()
         )
+        parts.append(f'<p style="display: flex; flex-wrap: wrap; gap: 0 1.5em">{pairs}</p>')
     parts += [grid(table) for table in description.more if len(table.labels)]
     parts += [f"<p>{html.escape(plain(note))}</p>" for note in description.notes]
     # The classes keep a notebook from reading dollar signs as mathematics.
@@ -88,7 +91,7 @@ def _cells(table: Table) -> list[list[str]]:
         [label, *(_cell(v, table.digits) for v in row)]
         for label, *row in zip(labels, *shown, strict=True)
     ]
-    return [[table.heading, *table.columns], *body]
+    return [[plain(name) for name in (table.heading, *table.columns)], *body]
 
 
 def _cell(value: Any, digits: int = 6) -> str:
