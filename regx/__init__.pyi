@@ -1,3 +1,4 @@
+from . import plot
 from ._backend import backends
 from ._backend.choice import BackendError
 from ._boxcox.boxcox import BoxCox, boxcox
@@ -12,6 +13,8 @@ from ._model.fit import Fit
 from ._model.prediction import Interval
 from ._model.procedure import Procedure
 from ._model.result import Status
+from ._report.findings import Finding
+from ._report.report import Report, report
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut
 from ._resampling.splits import Splits
 from ._ridge.ridge import Ridge, ridge
@@ -47,6 +50,7 @@ __all__ = [
     "Comparison",
     "EvaluationSet",
     "External",
+    "Finding",
     "Fit",
     "Influence",
     "Interval",
@@ -54,6 +58,7 @@ __all__ = [
     "LeaveOneOut",
     "Path",
     "Procedure",
+    "Report",
     "Ridge",
     "Robust",
     "Scramble",
@@ -75,7 +80,9 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "plot",
     "read",
+    "report",
     "resample",
     "ridge",
     "robust",

@@ -2,19 +2,76 @@
 
 import os
 import sys
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from cyclopts import App, CycloptsError
 
 import regx
-from regx._cli.options import Flag, Method, Model, Resampling, Search, Steps, show
+from regx._cli.options import (
+    Flag,
+    Method,
+    Model,
+    Paths,
+    Resampling,
+    Rules,
+    Search,
+    Steps,
+    path_of,
+    show,
+)
 from regx._display import plain
+from regx._report.files import format_of, refuse_overwriting
 
 app = App(name="regx", help="Can this linear model be trusted?", version=regx.__version__)
 
 
 @app.command
-def fit(model: Model, *, rules: Literal["textbook", "minitab", "qsar"] = "textbook") -> None:
+def report(
+    model: Model,
+    *,
+    out: Paths = None,
+    steps: Steps = Steps(),
+    resampling: Resampling = Resampling(),
+    rules: Rules = "textbook",
+    test: str | None = None,
+) -> None:
+    """Make every check that applies, and say whether the model can be trusted.
+
+    Parameters
+    ----------
+    out
+        A file to write: .html, .json, .txt, or .csv for the rows. It may be repeated.
+    rules
+        The cut-offs for unusual rows.
+    test
+        Also score the model on this file of new rows.
+    """
+    for path in out or ():
+        format_of(path)
+        for data in filter(None, (model.file, test)):
+            refuse_overwriting(path, path_of(data))
+    scheme = resampling.chosen() if resampling.names_a_scheme else None
+    found = regx.report(
+        steps.applied(model.fit()),
+        scheme,
+        groups=resampling.groups if scheme is None else None,
+        seed=resampling.seed,
+        rules=rules,
+        test=None if test is None else model.table(test),
+    )
+    given = {"groups": resampling.groups, "test": test, **model.reading()}
+    found = replace(found, recipe=found.recipe | {k: v for k, v in given.items() if v is not None})
+    for path in out or ():
+        found.save(path)
+    if out and not model.json:
+        show(f"{found.summary()}\n\nWrote {plain(', '.join(out))}.")
+    else:
+        model.show(found)
+
+
+@app.command
+def fit(model: Model, *, rules: Rules = "textbook") -> None:
     """Fit a model, and list the rows to look at.
 
     Parameters

@@ -10,6 +10,8 @@ import regx
 
 Flag = Annotated[bool, Parameter(negative=())]
 Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
+Paths = Annotated[list[str] | None, Parameter(negative=())]
+Rules = Literal["textbook", "minitab", "qsar"]
 Method = Literal["forward", "backward", "stepwise", "exhaustive"]
 
 _SCHEMES: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -73,10 +75,13 @@ class Model:
         """A file, to be read with these options."""
         from regx._tables.files import File  # It loads pandas, which --help has no use for.
 
-        name = file.removeprefix("example:")
-        path = name if name == file else regx.example(name)
+        path = path_of(file)
         header = None if self.header is None else _header(self.header)
         return File(path, self.sep, self.decimal, self.encoding, self.sheet, header, self.missing)
+
+    def reading(self) -> dict[str, Any]:
+        """The file, and the options that say how it was read."""
+        return {k: v for k, v in _given(self).items() if k not in ("formula", "backend", "json")}
 
     def show(self, result: Any, **more: Any) -> None:
         """Print results as text, or as JSON with each of `more` under its name."""
@@ -159,7 +164,8 @@ class Resampling:
     ----------
     scheme
         Leave-one-out, k-fold, a single or repeated evaluation set, or the bootstrap. By default
-        the one that the other options imply, or else leave-one-out.
+        the one that the other options imply, or else leave-one-out; in a report on a procedure,
+        as many folds as stay quick.
     folds
         For kfold: the number of folds (10).
     order
@@ -185,9 +191,18 @@ class Resampling:
     groups: str | None = None
     seed: int = 0
 
+    @property
+    def names_a_scheme(self) -> bool:
+        return bool(_given(self).keys() - {"groups", "seed"})
+
     def chosen(self) -> Any:
         options = {name: v for name, v in _given(self).items() if name not in ("groups", "seed")}
         return _scheme(options.pop("scheme", None), options, self.groups)
+
+
+def path_of(file: str) -> Any:
+    name = file.removeprefix("example:")
+    return name if name == file else regx.example(name)
 
 
 def _given(options: Any) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""`report`: every check that applies to a model, judged and laid out."""

@@ -1,0 +1,148 @@
+"""Every check that applies to a model. One that cannot be made leaves its reason instead."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from regx._backend import stream
+from regx._boxcox.boxcox import BoxCox, boxcox
+from regx._diagnostics.assumptions import Assumptions, assumptions
+from regx._diagnostics.collinearity import Collinearity, collinearity
+from regx._diagnostics.partial import spread_trend
+from regx._diagnostics.robust import Robust, robust
+from regx._diagnostics.unusual import Unusual, unusual
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure, base_of, chain
+from regx._report import budget
+from regx._resampling.plan import plan_for
+from regx._resampling.schemes import LeaveOneOut
+from regx._ridge.ridge import Ridge
+from regx._selection.selection import Selection
+from regx._validation.bias_variance import BiasVariance, bias_variance
+from regx._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
+from regx._validation.external import External, external
+from regx._validation.scramble import Scramble, scramble
+from regx._validation.validate import validate
+from regx._validation.validation import Validation
+
+T = TypeVar("T")
+
+#: A test's p-value must be below this to raise an alarm. Up to its own level it gives a note.
+ALARM = 0.01
+# The scale-location line is one more test, so it gets a fifth of that.
+_TREND_ALARM, _TREND_R2 = ALARM / 5, 0.01
+
+
+@dataclass(repr=False)
+class Evidence:
+    """Results in numpy arrays. One that is None does not apply, or has its reason in `missing`."""
+
+    model: Fit | Procedure
+    backend: str
+    library: dict[str, str]  #: the version of the backend's library
+    seed: int
+    fit: Fit | None = None  #: the least-squares fit that the model ends with, before any ridge
+    validation: Validation | None = None
+    scramble: Scramble | None = None
+    external: External | None = None
+    bootstrap: BootstrapCoef | None = None
+    unusual: Unusual | None = None
+    assumptions: Assumptions | None = None
+    collinearity: Collinearity | None = None
+    candidates: Collinearity | None = None  #: among all the terms that a selection chose from
+    robust: Robust | None = None
+    selection: Selection | None = None
+    bias_variance: BiasVariance | None = None
+    boxcox: BoxCox | None = None  #: the model's own step, or else one that is indicated
+    ridge: Ridge | None = None
+    trend: Fit | None = None  #: the scale-location line, if it clearly slopes
+    no_power_helps: bool = False  #: Box-Cox was tried, and 1 is inside its interval
+    missing: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def transformed(self) -> bool:
+        return any(isinstance(step, BoxCox) for step in chain(self.model))
+
+    def attempt(self, name: str, make: Callable[[], T]) -> T | None:
+        try:
+            return make()
+        except ValueError as error:  # regx refuses with this, and says why.
+            self.missing[name] = str(error)
+            return None
+
+
+def gather(
+    model: Fit | Procedure, scheme: Any, groups: Any, seed: Any, rules: str, test: Any
+) -> Evidence:
+    """A bad `scheme`, `groups` or `test` is the caller's mistake, and so is raised."""
+    ops = base_of(model).ops
+    with ops.scope():
+        seed = stream.seed_number(ops, stream.seed_words(ops, seed))
+    model = model._single()
+    version = getattr(sys.modules.get(ops.name), "__version__", "unknown")
+    found = Evidence(model, f"{ops.name}, float{ops.bits}", {ops.name: version}, seed)
+    steps: dict[type, Any] = {type(step): step for step in chain(model)}
+    found.boxcox, found.selection, found.ridge = map(steps.get, (BoxCox, Selection, Ridge))
+    if test is not None:
+        found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
+    _resample(found, scheme, groups)
+    if found.selection is not None:
+        found.candidates = found.attempt("candidates", lambda: collinearity(base_of(model)))
+    last = found.selection or found.boxcox
+    found.fit = found.attempt("fit", lambda: last.fit) if last else base_of(model)
+    if found.fit is not None:
+        _diagnose(found, found.fit, rules)
+    return found
+
+
+def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
+    model, base, seed = found.model, base_of(found.model), found.seed
+
+    def by_default() -> Validation:
+        units = plan_for(base, LeaveOneOut(groups=groups), seed, None)[0].units
+        return validate(model, budget.default_scheme(model, units, groups), seed=seed)
+
+    def scrambled() -> Scramble:
+        return scramble(model, budget.affordable(model, 39, 999, "regx.scramble"), seed=seed)
+
+    def drawn() -> BootstrapCoef:
+        if groups is not None or getattr(scheme, "groups", None) is not None:
+            raise ValueError("it draws single rows, and these come in groups")
+        draws = budget.affordable(base, 500, 2000, "regx.bootstrap_coef")
+        return bootstrap_coef(base, draws, seed=seed)
+
+    if scheme is not None:
+        found.validation = validate(model, scheme, seed=seed, groups=groups)
+    else:
+        found.validation = (
+            found.attempt("validation", by_default) if groups is None else by_default()
+        )
+    found.scramble = found.attempt("scramble", scrambled)
+    if isinstance(model, Fit):  # After a choice, intervals that hold it fixed would be too narrow.
+        found.bootstrap = found.attempt("bootstrap", drawn)
+    elif path := found.ridge or found.selection:
+        found.bias_variance = found.attempt("bias_variance", lambda: bias_variance(path.frozen))
+
+
+def _diagnose(found: Evidence, fit: Fit, rules: str) -> None:
+    found.unusual = unusual(fit, rules)
+    found.collinearity = found.attempt("collinearity", lambda: collinearity(fit))
+    checks = found.assumptions = found.attempt("assumptions", lambda: assumptions(fit))
+    if checks is None:
+        return
+    if checks.constant_variance.outcome != "untested" and np.isfinite(checks.normality.p_value):
+        trend = spread_trend(fit)
+        if trend.p_values[1] < _TREND_ALARM and trend.r2 > _TREND_R2 and checks.inflation < 1.5:
+            found.trend = trend
+    uneven = found.trend is not None or checks.constant_variance.violated
+    if uneven:
+        found.robust = found.attempt("robust", lambda: robust(fit))
+    shape = checks.constant_variance, checks.normality, checks.linearity
+    doubted = any(check.violated and check.adjusted_p < ALARM for check in shape)
+    if (doubted or found.trend is not None) and not found.transformed:
+        power = found.attempt("boxcox", lambda: boxcox(fit))
+        found.no_power_helps = power is not None and bool(power.rounded == 1)
+        found.boxcox = None if found.no_power_helps else power

@@ -1,0 +1,48 @@
+"""Writing a report's file without harming another."""
+
+import errno
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+_FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".csv": "csv", ".txt": "txt"}
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """Refuses what could not be saved, so that a command can ask before it does the work."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in _FORMATS:
+        raise ValueError(f"cannot save {path}: the name must end in .html, .json, .csv or .txt")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder", str(target.parent))
+    return _FORMATS[target.suffix.lower()]
+
+
+def refuse_overwriting(path: str | os.PathLike[str], data: str | os.PathLike[str]) -> None:
+    """By the files themselves, since one file can have many names."""
+    target, source = Path(path).expanduser(), Path(data).expanduser()
+    if target.exists() and source.exists() and target.samefile(source):
+        raise ValueError(f"saving to {path} would overwrite the data: choose another name")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".regx-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:  # The draft's name would mean nothing to the reader.
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

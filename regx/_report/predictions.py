@@ -1,0 +1,123 @@
+"""Findings from held-out rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from regx._backend.options import listing
+from regx._model.procedure import base_of
+from regx._report.evidence import Evidence
+from regx._report.findings import Finding, Severity
+
+# Rules of thumb, which docs/report.md lists
+_WEAK_Q2, _OVERFIT, _FLATTERED = 0.5, 0.3, 0.2
+_MANY_UNSCORED, _STEADY = 0.05, 0.8
+
+
+def of_prediction(found: Evidence) -> Iterator[Finding]:
+    scores, chance = found.validation, found.scramble
+
+    def finding(severity: Severity, topic: str, title: str, evidence: str, step: str) -> Finding:
+        return Finding(severity, topic, "validation", title, evidence, step)
+
+    if scores is None or np.isnan(scores.q2):
+        why = (
+            f"It was refused: {found.missing['validation']}."
+            if scores is None
+            else "Q² is undefined."
+        )
+        step = "Collect more rows, with a response that varies."
+        yield finding("warning", "prediction", "The model could not be validated.", why, step)
+        return
+    q2, evidence = scores.q2, f"On held-out rows Q² is {scores.q2:.3f}"
+    if scores.frozen is not None:
+        evidence += f" with every choice made afresh, and {scores.frozen.q2:.3f} with them frozen"
+    evidence += f". A typical error (SDEP) is {scores.sdep:,.{_places(scores.sdep)}f}"
+    evidence += "." if base_of(found.model).weights is None else " for a row of weight 1."
+    if any(step is not None and step.is_frozen for step in (found.selection, found.ridge)):
+        title = "The validation is optimistic, since the choices are frozen."
+        why, step = "The held-out rows helped to make them.", "Report on the procedure itself."
+        yield finding("warning", "frozen", title, why, step)
+    # R² is comparable with Q² only on the response's own scale.
+    r2 = np.nan if found.transformed else (found.ridge or found.fit or base_of(found.model)).r2
+    fewer = "Use fewer terms or ridge, or collect more rows."
+    if q2 <= 0:
+        title = (
+            "The model predicts no better than the mean."
+            if base_of(found.model).has_constant
+            else "The model predicts no better than 0."
+        )
+        yield finding("problem", "prediction", title, evidence, f"Do not predict with it. {fewer}")
+    elif chance is not None and chance.p_value > 0.05:
+        evidence += f" Scrambled responses do as well with p = {chance.p_value:.2g}."
+        yield finding("problem", "prediction", "The model may be chance.", evidence, fewer)
+    elif r2 - q2 > _OVERFIT or (scores.frozen is not None and scores.frozen.q2 - q2 > _FLATTERED):
+        title = "The model predicts much worse than it fits."
+        evidence += f" On its own rows R² is {r2:.3f}." if np.isfinite(r2) else ""
+        yield finding("warning", "prediction", title, evidence, f"Quote Q² {q2:.3f}. {fewer}")
+    elif q2 < _WEAK_Q2:
+        title, step = "The model predicts, but weakly.", "Look for predictors that it lacks."
+        yield finding("note", "prediction", title, evidence, step)
+    else:
+        step = "Expect errors of this size on new rows that are like these."
+        yield finding("good", "prediction", "The model predicts well.", evidence, step)
+    if (share := scores.n_unscored / (scores.n_scored + scores.n_unscored)) > _MANY_UNSCORED:
+        title = "Many held-out rows could not be predicted, which flatters Q²."
+        step = "Merge rare levels, and leave a factor that names the groups out of the formula."
+        yield finding("warning", "unscored", title, f"{share:.1%} went unscored.", step)
+
+
+def _places(value: Any) -> int:
+    """The decimals that show four digits."""
+    return int(np.clip(3 - np.floor(np.log10(value)), 0, 15)) if 0 < value < np.inf else 0
+
+
+def of_external(found: Evidence) -> Iterator[Finding]:
+    if (new := found.external) is None:
+        return
+    outside = int((~new.in_domain).sum())
+    evidence = (
+        f"On {new.n_scored:,} new rows Q²F3 is {new.q2_f3:.3f} and the RMSE {new.rmse:.4g}. "
+        f"Outside the model's domain: {outside:,}."
+    )
+    expected = np.nan if found.validation is None else found.validation.q2
+    if new.n_scored and not expected - new.q2_f3 > _OVERFIT:
+        title, step = "New rows are predicted about as well as expected.", "Quote their errors."
+        yield Finding("good", "external", "validation", title, evidence, step)
+    else:
+        severity: Severity = "problem" if new.q2_f3 <= 0 else "warning"
+        title = (
+            "New rows are predicted worse than expected."
+            if new.n_scored
+            else "No new row could be scored."
+        )
+        step = "Find how they differ from the training rows, starting from the Williams plot."
+        yield Finding(severity, "external", "validation", title, evidence, step)
+
+
+def of_selection(found: Evidence) -> Iterator[Finding]:
+    best, scores = found.selection, found.validation
+    if found.candidates is not None and (pairs := found.candidates._close_pairs()):
+        yield Finding(
+            "note",
+            "candidates",
+            "selection",
+            "Some candidates are collinear, and can stand in for each other.",
+            f"The closest pairs, with their correlations: {', '.join(pairs[:3])}.",
+            "Choose within a pair by what it means or costs: the data can hardly tell.",
+        )
+    if best is None or scores is None or scores.inclusion is None:
+        return
+    shares, terms = scores.inclusion, best.base.labels.terms
+    if (shaky := np.flatnonzero(best.selected & (shares < _STEADY))).size:
+        shaky = shaky[np.argsort(shares[shaky], kind="stable")]
+        rates = listing((f"{terms[term].name} ({shares[term]:.0%})" for term in shaky), 6)
+        yield Finding(
+            "note",
+            "selection",
+            "selection",
+            "Other rows would have selected other terms.",
+            f"Selected here, but in under {_STEADY:.0%} of the resamples: {rates}.",
+            "Treat these terms as one choice among several, and not as discoveries.",
+        )

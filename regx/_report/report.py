@@ -1,0 +1,121 @@
+"""`report`, and its result."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from regx._backend.options import choose
+from regx._diagnostics.unusual import RULES
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure, base_of
+from regx._report import exports, faults, predictions
+from regx._report.evidence import Evidence, gather
+from regx._report.files import format_of, replacing
+from regx._report.findings import SEVERITIES, Finding, verdict_of
+from regx._report.sections import recipe_of, sections_of
+
+# Within a severity, what should be mended first comes first.
+_RULES = (
+    faults.of_data,
+    predictions.of_prediction,
+    predictions.of_external,
+    faults.of_assumptions,
+    faults.of_columns,
+    faults.of_rows,
+    predictions.of_selection,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A model's findings, and the results behind them. Make one with `regx.report`."""
+
+    findings: tuple[Finding, ...]  #: worst first
+    evidence: Evidence
+    recipe: dict[str, Any]  #: what it takes to reproduce the report
+
+    @property
+    def title(self) -> str:
+        base = base_of(self.evidence.model)
+        name = base.formula or f"Least squares on {base.n:,} rows"
+        return ", then ".join(filter(None, (name, self.recipe.get("procedure"))))
+
+    @property
+    def verdict(self) -> str:
+        """The findings in one sentence."""
+        return verdict_of(self.findings)
+
+    @property
+    def good(self) -> bool:
+        """Whether there is neither a problem nor a warning."""
+        return not any(finding.severity in SEVERITIES[:2] for finding in self.findings)
+
+    def summary(self) -> str:
+        """The verdict and the findings, as text."""
+        return exports.summary(self.title, self.verdict, self.findings)
+
+    def to_frame(self) -> Any:
+        """Each row's fit, held-out prediction, influence and flags."""
+        return exports.by_row(self.evidence)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings, and each result's fields but for those with an entry for each row."""
+        return {
+            **{"title": self.title, "verdict": self.verdict, "good": self.good},
+            "findings": [finding._asdict() for finding in self.findings],
+            **exports.fields(self.evidence),
+            "recipe": self.recipe,
+        }
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        return self._html(whole=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write .html, .json, .txt, or .csv with a line for each row: all of the file, or none."""
+        kind = format_of(path)
+        with replacing(path) as file:
+            if kind == "csv":
+                exports.write_csv(self.to_frame(), file)
+            elif kind == "json":
+                file.write(json.dumps(self.to_dict(), allow_nan=False, indent=1) + "\n")
+            else:
+                file.write(f"{self if kind == 'txt' else self.to_html()}\n")
+
+    def __repr__(self) -> str:
+        return exports.text(self.summary(), sections_of(self.evidence), self.recipe)
+
+    def _repr_html_(self) -> str:
+        return self._html(whole=False)
+
+    def _html(self, *, whole: bool) -> str:
+        from regx._report.page import render  # It loads matplotlib and jinja2.
+
+        heading = {"title": self.title, "verdict": self.verdict, "findings": self.findings}
+        return render(sections_of(self.evidence), self.recipe, whole=whole, **heading)
+
+
+def report(
+    model: Fit | Procedure,
+    scheme: Any = None,
+    *,
+    groups: Any = None,
+    seed: Any = 0,
+    rules: str = "textbook",
+    test: Any = None,
+) -> Report:
+    """Make every check that applies to a model, and say whether it can be trusted.
+
+    A procedure is validated with all its steps repeated. By default `scheme` is leave-one-out for
+    a fit, and for a procedure as many folds as stay quick; `groups` then moves whole groups.
+    `rules` are those of `unusual`. `test` holds new rows: a table, a file, or (X_new, y_new).
+
+    >>> found = regx.report(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital")))
+    >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
+    ['x1 and x3 are collinear.']
+    """
+    found = gather(model, scheme, groups, seed, choose("rules", rules, tuple(RULES)), test)
+    findings = [finding for rule in _RULES for finding in rule(found)]
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return Report(tuple(findings), found, recipe_of(found))

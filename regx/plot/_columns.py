@@ -1,0 +1,115 @@
+"""Plots of the design's columns, and of their coefficients."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from regx._backend.choice import to_host
+from regx._diagnostics import partial
+from regx._diagnostics.collinearity import Collinearity, collinearity
+from regx._diagnostics.influence import influence
+from regx._diagnostics.unusual import unusual
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure
+from regx.plot._canvas import BLUE, GREY, VERMILION, canvas, finished, name_ticks, short
+from regx.plot._rows import by_row
+from regx.plot._shapes import cloud, curves, guides, name_worst
+from regx.plot._subject import column_of, fit_of, in_fit, labels_of, of_kind
+
+_MOST_COLUMNS, _MOST_NUMBERED = 20, 7
+_SIGNED = LinearSegmentedColormap.from_list("signed", [VERMILION, "white", BLUE])
+
+
+def added_variable(
+    fit: Fit | Procedure, column: str | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """The response against a column, with the other columns taken out of both.
+
+    The line's slope is the column's coefficient. The rows that move it most are named.
+    """
+    fit = fit_of(fit)
+    place = column_of(fit, column)
+    name, coef, (x, y, deleted) = fit.names[place], fit.coef[place], partial.partial(fit, place)
+    x, response = in_fit(fit, x), short(fit.labels.response)
+    ax = canvas(ax, f"Added variable: {name}", f"{name} | others", f"{response} | others")
+    cloud(ax, x, y)
+    ends = np.array([np.nanmin(x), np.nanmax(x)])
+    ax.plot(ends, coef * ends, color=GREY, linewidth=1.2, label=f"slope {coef:.4g}")
+    name_worst(ax, x, y, abs(deleted - coef), labels_of(fit), fit.stderr[place] / 2)
+    return finished(ax)
+
+
+def deleted_coef(
+    fit: Fit | Procedure, column: str | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """A column's coefficient with each row deleted in turn."""
+    fit = fit_of(fit)
+    place = column_of(fit, column)
+    coef, stderr, y = fit.coef[place], fit.stderr[place], partial.partial(fit, place).deleted_coef
+    title = f"{short(fit.names[place], 20)} with each row deleted"
+    ax = by_row(ax, fit, title, "coefficient", y, abs(y - coef), stderr / 2)
+    guides(ax, y=[coef], linestyle="-", label="all rows")
+    guides(ax, y=[coef - stderr, coef + stderr], label="± one standard error")
+    return finished(ax)
+
+
+def without_rows(
+    fit: Fit | Procedure,
+    column: str | None = None,
+    rows: Any = None,
+    *,
+    rules: str = "textbook",
+    ax: Axes | None = None,
+) -> Figure:
+    """The line along a column, with and without the rows of a mask.
+
+    By default they are the outliers and influential rows of `rules`. Other columns are held at
+    their means, and the points are moved to match.
+    """
+    fit = fit_of(fit)
+    place, design = column_of(fit, column), fit.factor.data[:, :-1]
+    if rows is None:
+        found = unusual(fit, rules)
+        rows = found.outlier | found.influential
+    elif (rows := to_host(rows)).dtype != bool or rows.shape != design.shape[:1]:
+        raise ValueError(f"rows must be a mask of the {len(design):,} rows")
+    means, x = np.average(design, 0, fit.factor.weights), in_fit(fit, design[:, place])
+    y, ends = partial.line_at_means(fit, place, means, x) + fit.residuals, np.nanquantile(x, [0, 1])
+    fits = {"all rows": fit, f"without {rows.sum():,} flagged": partial.without_rows(fit, rows)}
+    if (next(reversed(fits.values())).aliased != fit.aliased)[place]:
+        raise ValueError(f"without the flagged rows, {fit.names[place]} has no coefficient")
+    held = ", others at means" * bool(fit.rank - fit.labels.intercept > 1)
+    response = short(fit.labels.response, 18) + held
+    ax = canvas(ax, "With and without the flagged rows", fit.names[place], response)
+    cloud(ax, x, y)
+    curves(ax, ends, {k: partial.line_at_means(f, place, means, ends) for k, f in fits.items()})
+    name_worst(ax, x, y, rows * (1 + np.nan_to_num(influence(fit).cooks_distance)), labels_of(fit))
+    return finished(ax)
+
+
+def correlation(fit: Fit | Procedure | Collinearity, *, ax: Axes | None = None) -> Figure:
+    """The columns' correlations. Of more than 20 columns, those with the strongest are shown."""
+    found = of_kind(
+        fit if isinstance(fit, Collinearity) else collinearity(fit_of(fit)), Collinearity
+    )
+    if not (count := len(found.columns)):
+        raise ValueError("the model has no predictors")
+    strongest = np.nan_to_num(abs(found.correlation) - np.eye(count)).max(axis=0)
+    shown = np.sort(np.argsort(-strongest, kind="stable")[:_MOST_COLUMNS])
+    matrix, names = found.correlation[np.ix_(shown, shown)], [found.columns[j] for j in shown]
+    title = "Correlations" + f": {len(shown)} of {count:,} columns" * (len(shown) < count)
+    ax = canvas(ax, title, "", "", height=3.3 if len(shown) <= 10 else 4.2)
+    image = ax.imshow(matrix, _SIGNED, vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    size = 8 if len(shown) <= 10 else 7
+    name_ticks(ax.xaxis, names, 16, rotation=90, fontsize=size)
+    name_ticks(ax.yaxis, names, 16, fontsize=size)
+    if len(shown) > _MOST_NUMBERED:
+        ax.figure.colorbar(image, ax=ax, ticks=[-1, 0, 1]).ax.tick_params(labelsize=8)
+    else:
+        for (i, j), value in np.ndenumerate(matrix):
+            ink = "white" if value > 0.75 else "black"
+            ax.text(j, i, f"{value:.2f}", ha="center", va="center", fontsize=7.5, color=ink)
+    return finished(ax)

@@ -1,0 +1,81 @@
+"""Plots of what varies from one resample to the next."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regx._backend.choice import is_array, to_host
+from regx._validation.bootstrap_coef import BootstrapCoef
+from regx._validation.scramble import Scramble
+from regx._validation.validation import Validation
+from regx.plot._canvas import BLUE, VERMILION, canvas, finished, name_ticks
+from regx.plot._shapes import bins, guides
+from regx.plot._subject import of_kind, place_of
+
+_MOST_BARS = 20
+_MARK: dict[str, Any] = {"color": VERMILION, "linestyle": "-", "linewidth": 1.4}
+
+
+def distribution(result: Any, column: str | None = None, *, ax: Axes | None = None) -> Figure:
+    """A histogram over resamples.
+
+    Of a validation it shows the errors, and of `bootstrap_coef` a column's coefficient, by default
+    the first predictor's. It also takes a 1-d array, such as one from `resample`.
+    """
+    if isinstance(result, BootstrapCoef):
+        found = of_kind(result, BootstrapCoef)
+        first = int(found.names[0] == "Intercept" and len(found.names) > 1)
+        place = first if column is None else place_of(column, found.names)
+        ax = canvas(ax, f"Bootstrap of {found.names[place]}", "coefficient", "draws")
+        bins(ax, found.draws[:, place])
+        guides(ax, x=[found.coef[place]], label="estimate", **_MARK)
+        guides(ax, x=found.conf_int()[place], label="95% BCa interval")
+    elif is_array(result):
+        if result.ndim != 1:
+            raise ValueError(f"the array has shape {tuple(result.shape)}; pass one column of it")
+        ax = canvas(ax, "Over the resamples", column or "value", "resamples")
+        bins(ax, to_host(result))
+    else:
+        scores = of_kind(result, Validation)
+        ax = canvas(ax, "Held-out error of each resample", "root mean squared error", "resamples")
+        bins(ax, np.sqrt(scores.mse_by_resample))
+        guides(ax, x=[scores.sdep], label=f"SDEP {scores.sdep:.4g}", **_MARK)
+    return finished(ax)
+
+
+def scramble(result: Scramble, *, ax: Axes | None = None) -> Figure:
+    """The Q² of models made from scrambled responses, beside the model's own."""
+    found = of_kind(result, Scramble)
+    # Q² has no floor, and a few hopeless models would squeeze the rest into one bar.
+    known = found.q2[np.isfinite(found.q2)]
+    floor = min(-1.0, np.floor(np.quantile(known, 0.05))) if known.size else -1.0
+    name = "Q² with the response scrambled" + f", cut off at {floor:g}" * bool(
+        (known < floor).any()
+    )
+    ax = canvas(ax, "y-scrambling", name, "permutations")
+    bins(ax, np.maximum(found.q2, floor))
+    text = f"this model: Q² {found.observed_q2:.3g}, p {found.p_value:.3g}"
+    guides(ax, x=[np.maximum(found.observed_q2, floor)], label=text, **_MARK)
+    return finished(ax)
+
+
+def inclusion(validation: Validation, *, ax: Axes | None = None) -> Figure:
+    """The share of resamples that chose each term, for the 20 chosen most often.
+
+    Where those would mostly be terms that every resample chose, such terms are counted instead.
+    """
+    choices = of_kind(validation, Validation).choices
+    if choices is None or choices.inclusion is None:
+        raise ValueError("this validation chose no terms: validate a result of regx.select")
+    count, always = len(choices.terms), int((choices.inclusion == 1).sum())
+    skipped = always if count > _MOST_BARS and _MOST_BARS / 2 < always < count else 0
+    order = np.argsort(-choices.inclusion, kind="stable")[skipped:][:_MOST_BARS]
+    title = "Inclusion" + f": {len(order)} of {count:,} terms" * (len(order) < count)
+    title = f"Besides {always:,} always chosen" if skipped else title
+    ax = canvas(ax, title, "share of resamples", "", height=3.3 if len(order) <= 14 else 4.2)
+    ax.barh(range(len(order)), choices.inclusion[order], color=BLUE)
+    name_ticks(ax.yaxis, [choices.terms[term] for term in order], 18)
+    ax.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6))
+    return finished(ax)

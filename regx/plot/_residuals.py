@@ -1,0 +1,117 @@
+"""Plots of a fit's errors."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regx._diagnostics.assumptions import Assumptions, assumptions
+from regx._diagnostics.influence import influence
+from regx._diagnostics.partial import spread_trend
+from regx._model.fit import Fit
+from regx._model.procedure import Procedure, base_of
+from regx._validation.validation import Validation
+from regx.plot._canvas import SKY, VERMILION, canvas, finished, name_ticks
+from regx.plot._shapes import MOST_NAMED, bins, cloud, diagonal, guides, name_worst
+from regx.plot._subject import fit_of, in_fit, labels_of, of_kind, place_of
+
+_MOST_LEVELS = 30
+_NOTABLE = 2  # Rows with a smaller |r| are not named.
+
+
+def residuals(
+    fit: Fit | Procedure, against: str | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """Residuals, times √w, against the fitted values, or a column of the design or of the table."""
+    fit = fit_of(fit)
+    x, levels = (fit.fitted, None) if against is None else _values(fit, against)
+    y = in_fit(fit, fit.residuals if fit.weights is None else fit.residuals * np.sqrt(fit.weights))
+    name = "fitted values" if against is None else against
+    ax = canvas(
+        ax, f"Residuals against {name}", name, "residual" + " × √w" * (fit.weights is not None)
+    )
+    cloud(ax, x, y)
+    guides(ax, y=[0])
+    name_worst(ax, x, y, abs(influence(fit).standardized), labels_of(fit), _NOTABLE)
+    if levels is not None and len(levels) <= _MOST_LEVELS:
+        name_ticks(ax.xaxis, levels, 10, rotation=90 * (len(levels) > 3), fontsize=7)
+    return finished(ax)
+
+
+def _values(fit: Fit, name: str) -> tuple[Any, Any]:
+    """A column as numbers, and its levels if it holds text."""
+    if name in fit.names or fit.source is None:
+        return fit.factor.data[:, place_of(name, fit.names)], None
+    values = fit.source.per_row(name, name)
+    if values.dtype.kind in "fiu":
+        return values, None
+    places: dict[Any, int] = {}
+    codes = np.fromiter((places.setdefault(value, len(places)) for value in values), int)
+    return codes, list(places)
+
+
+def scale_location(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
+    """√|r| against the fitted values. Its line is level where the variance is constant."""
+    fit = fit_of(fit)
+    x, y, trend = fit.fitted, np.sqrt(abs(influence(fit).standardized)), spread_trend(fit)
+    ax = canvas(ax, "Scale-location", "fitted values", "√|standardized residual|")
+    cloud(ax, x, y)
+    ends = np.array([x[np.isfinite(y)].min(), x[np.isfinite(y)].max()])
+    ax.plot(ends, trend.predict(ends), color=VERMILION, linewidth=1.2)
+    name_worst(ax, x, y, y, labels_of(fit), math.sqrt(_NOTABLE))
+    return finished(ax)
+
+
+def histogram(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
+    """The standardized residuals, with the standard normal curve."""
+    fit = fit_of(fit)
+    ax = canvas(ax, "Residuals and the normal curve", "standardized residual", "rows")
+    area, z = bins(ax, influence(fit).standardized, fit.counts), np.linspace(-4, 4, 81)
+    ax.plot(z, area * np.exp(-z * z / 2) / math.sqrt(2 * math.pi), color=VERMILION, linewidth=1.4)
+    return finished(ax)
+
+
+def qq(
+    fit: Fit | Procedure, checks: Assumptions | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """The normal Q-Q plot, with a pointwise envelope. `checks` saves testing the fit again."""
+    fit = fit_of(fit)
+    points = (assumptions(fit) if checks is None else of_kind(checks, Assumptions)).qq
+    x, y = points.theoretical, points.observed
+    ax = canvas(ax, "Normal Q-Q", "normal quantile", "standardized residual")
+    cloud(ax, x, y)
+    band = {"color": SKY, "alpha": 0.25, "linewidth": 0, "label": "95% envelope"}
+    ax.fill_between(x, points.lower, points.upper, **band)  # type: ignore[arg-type]
+    diagonal(ax, x)
+    # The extremes of each tail are always among the points, so they can be matched to their rows.
+    r, rows = influence(fit).standardized, dict[int, int]()
+    for point in np.argsort(-abs(y), kind="stable")[:MOST_NAMED].tolist():
+        if unnamed := set(np.flatnonzero(r == y[point]).tolist()) - set(rows.values()):
+            rows[point] = min(unnamed)
+    found = {point: labels_of(fit)[row] for point, row in rows.items()}
+    name_worst(ax, x, y, abs(y) * np.isin(np.arange(len(y)), list(found)), found, _NOTABLE)
+    return finished(ax)
+
+
+def observed(
+    model: Fit | Procedure, validation: Validation | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """The response against its fitted values, or against a validation's held-out predictions."""
+    base_of(model)
+    model = model._single()
+    fit, x, kind = base_of(model), model.fitted, "fitted"
+    if validation is not None:
+        x, kind = of_kind(validation, Validation).predicted_by_row, "cross-validated"
+        if len(x) != len(fit.residuals):
+            raise ValueError(
+                f"the validation has {len(x):,} rows, and the model {len(fit.residuals):,}"
+            )
+    y = in_fit(fit, fit.factor.data[:, -1])
+    ax = canvas(ax, f"Observed against {kind}", kind, fit.labels.response)
+    cloud(ax, x, y)
+    diagonal(ax, y)
+    errors = abs(y - x)
+    name_worst(ax, x, y, errors, labels_of(fit), _NOTABLE * np.sqrt(np.nanmean(errors**2)))
+    return finished(ax)
