@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import regx
+from regx._report import budget
+
+GENERATOR = np.random.default_rng(0)
+X, NOISE = GENERATOR.normal(size=(200, 3)), GENERATOR.normal(size=200)
+MEAN = 20 + X @ [2, 1, 1]
+Y, FIRST = MEAN + NOISE, np.eye(200)[0]
+
+
+def alarms(report):
+    return {f.topic: f for f in report.findings if f.severity in ("problem", "warning")}
+
+
+@pytest.mark.parametrize(("rows", "count", "most"), [(30, 60, 3), (20_000, 4, 0)])
+def test_good_models_raise_few_alarms(monkeypatch, rows, count, most):
+    monkeypatch.setattr(budget, "_EXTRA", 1e6)
+    reports = []
+    for seed in range(count):
+        cells = np.random.default_rng(seed).normal(size=(rows, 4))
+        reports.append(regx.report(regx.fit(cells[:, :3], 20 + cells @ [2, 1, 1, 1])))
+    assert sum(not report.good for report in reports) <= most
+    assert all(report.good == ("model is good" in report.verdict) for report in reports)
+    assert all(report.evidence.boxcox is None for report in reports if report.good)
+
+
+@pytest.mark.parametrize(
+    ("topic", "severity", "words", "design", "y"),
+    [
+        ("linearity", "problem", "misses a curve", X, Y + X[:, 0] ** 2),
+        ("constant_variance", "warning", "not constant", X, MEAN + NOISE * np.exp(X[:, 0] / 2)),
+        ("independence", "warning", "correlated", X, Y + np.roll(NOISE, 1)),
+        ("outliers", "warning", "rows 9, 0.", X, Y + 9 * FIRST + 14 * np.roll(FIRST, 9)),
+        ("influence", "warning", "heavily on row 0.", X + 20 * FIRST[:, None], Y),
+        ("leverage_one", "warning", "single row", np.c_[X, FIRST], Y),
+        ("aliased", "warning", "repeat others", X[:, [0, 1, 2, 0]], Y),
+        ("collinearity", "warning", "x4", np.c_[X, X[:, 0] + NOISE[::-1] / 50], Y),
+        ("prediction", "problem", "no better than the mean", X, NOISE[::-1]),
+        ("perfect_fit", "warning", "perfect", X, MEAN),
+        ("few_rows", "problem", "too few rows", X[:4], Y[:4]),
+    ],
+)
+def test_each_fault_is_found(topic, severity, words, design, y):
+    report = regx.report(regx.fit(design, y))
+    assert alarms(report)[topic].severity == severity
+    assert words in alarms(report)[topic].title
+    order = [("problem", "warning", "note", "good").index(f.severity) for f in report.findings]
+    assert order == sorted(order)
+    assert not report.good
+
+
+def test_missing_cells_and_unseen_levels_are_counted():
+    table = pd.DataFrame({"y": Y, "x": np.where(np.arange(200) < 40, np.nan, X[:, 0])})
+    assert "40 of 200" in alarms(regx.report(regx.fit("y ~ x", table)))["dropped_rows"].evidence
+    table = pd.DataFrame({"y": Y, "x": X[:, 0], "f": ["a"] * 170 + ["b"] * 30})
+    report = regx.report(regx.fit("y ~ x + f", table), groups=np.arange(200) // 34)
+    assert "15.0% went unscored" in alarms(report)["unscored"].evidence
+    assert "groups" in report.evidence.missing["bootstrap"]
+
+
+def test_counts_do_not_look_like_correlated_errors():
+    assert "independence" not in alarms(regx.report(regx.fit(X, Y, counts=np.full(200, 3))))
+
+
+def test_the_verdict_on_a_procedure_is_the_honest_one():
+    cells = np.random.default_rng(0).normal(size=(30, 61))
+    best = regx.select(regx.fit(cells[:, 1:], cells[:, 0]), "forward", criterion=None, max_terms=5)
+    report = regx.report(best, seed=3)
+    honest = regx.validate(best, regx.KFold(10, repeats=20), seed=3)
+    assert honest.q2 < 0 < 0.4 < honest.frozen.q2
+    assert report.verdict.startswith("Do not trust")
+    assert f"{honest.q2:.3f} with every choice made afresh, and {honest.frozen.q2:.3f}" in (
+        report.findings[0].evidence
+    )
+    assert "frozen" in alarms(regx.report(best.frozen))
+
+
+def test_work_is_bounded_and_what_is_left_out_says_why(monkeypatch):
+    best, schemes = regx.select(regx.fit(X, Y)), []
+    monkeypatch.setattr(budget, "_EXTRA", 1)
+    for resamples in (35, 3, 1):
+        monkeypatch.setattr(budget, "_VALIDATION", resamples * budget._work(best))
+        schemes.append(len((report := regx.report(best)).evidence.validation.mse_by_resample))
+    assert schemes == [30, 5, 1]
+    assert "y-scrambling was not computed: it would be slow" in str(report)
+    assert report.good
+
+
+def test_boxcox_appears_where_it_is_indicated_or_says_why_not():
+    skewed = np.exp(Y / 4)
+    report = regx.report(regx.fit(X, skewed))
+    assert "the logarithm of y" in alarms(report)["constant_variance"].next_step
+    assert regx.report(regx.boxcox(regx.fit(X, skewed))).good
+    text = str(regx.report(regx.fit(X, skewed - 100)))
+    assert "Box-Cox was not computed: Box-Cox needs a positive response" in text
+    assert "Unusual rows by the textbook rules" in text
+
+
+def test_new_rows_are_judged_against_the_validation():
+    fit = regx.fit(X[:150], Y[:150])
+    assert regx.report(fit, test=(X[150:], Y[150:])).good
+    assert alarms(regx.report(fit, test=(X[150:], Y[150:] + 9)))["external"].severity == "problem"
+
+
+def test_hospital_names_the_collinear_pair():
+    fit = regx.fit("y ~ . - id", regx.example())
+    assert "x1 and x3 (0.9999)" in alarms(regx.report(fit))["collinearity"].evidence
+    assert "x1 and x3 (0.9999)" in regx.report(regx.select(fit)).summary()
+
+
+@pytest.mark.parametrize("terms", ["Elevation + Adjacent", ". - Endemics"])
+def test_gala_needs_the_cube_root(reference, terms):
+    report = regx.report(regx.fit(f"Species ~ {terms}", reference / "textbook/gala.csv"))
+    assert alarms(report)["constant_variance"].title == "The variance is not constant."
+    assert "cube root" in alarms(report)["constant_variance"].next_step
