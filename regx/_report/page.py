@@ -46,7 +46,7 @@ def _drawn(chart: Chart) -> dict[str, Any]:
     except ValueError as error:
         return {"svg": None, "why": f"No {chart.plot.replace('_', ' ')} plot: {error}."}
     # Laid out once here, or saving would draw everything twice.
-    figure.get_layout_engine().execute(figure)
+    figure.tight_layout()
     figure.set_layout_engine(None)
     blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(text := io.StringIO(), format="svg", dpi=144, metadata=blank)
