@@ -53,7 +53,10 @@ MEMORY = [
 def run(only):
     heading("Measure", "Result", "Limit")
     if only in "import":
-        for what, use in (("", ""), (", and loading every name", "from regx import *")):
+        for what, use in (
+            ("", ""),
+            (", and loading `fit` and `validate`", "regx.fit, regx.validate"),
+        ):
             seconds = statistics.median(fresh(IMPORT.format(use=use)) for _ in range(9))
             report(f"`import regx` after numpy and array-api-compat{what}", seconds, 0.05)
     if only in "small fit":

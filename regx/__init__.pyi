@@ -1,3 +1,4 @@
+from . import plot
 from . import sklearn as sklearn
 from ._backend import backends
 from ._backend.ops import BackendError
@@ -14,6 +15,8 @@ from ._model.fit import Fit
 from ._model.prediction import Interval
 from ._model.procedure import Procedure
 from ._model.result import Status
+from ._report.findings import Finding
+from ._report.report import Report, report
 from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut, PoissonBootstrap
 from ._resampling.splits import Splits
 from ._ridge.ridge import Ridge, ridge
@@ -49,6 +52,7 @@ __all__ = [
     "Comparison",
     "EvaluationSet",
     "External",
+    "Finding",
     "Fit",
     "Influence",
     "Interval",
@@ -57,6 +61,7 @@ __all__ = [
     "Path",
     "PoissonBootstrap",
     "Procedure",
+    "Report",
     "Ridge",
     "Robust",
     "Scramble",
@@ -78,7 +83,9 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "plot",
     "read",
+    "report",
     "resample",
     "ridge",
     "robust",

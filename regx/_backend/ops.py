@@ -361,6 +361,9 @@ class Ops:
     def svd(self, matrices: Array) -> tuple[Array, Array, Array]:
         """The thin U, s and Vᵀ. NaN counts as 0, since some libraries raise for it."""
         xp = self.xp
+        if matrices.shape[-2] < matrices.shape[-1]:  # LAPACK is faster on a tall matrix.
+            right, values, left = self.svd(matrices.mT)
+            return left.mT, values, right.mT
         return xp.linalg.svd(xp.where(xp.isfinite(matrices), matrices, 0.0), full_matrices=False)  # type: ignore[no-any-return]
 
     def invert_upper(self, upper: Array) -> Array:

@@ -121,7 +121,7 @@ class BoxCox(Procedure):
             notes.append("No familiar power is inside the interval, so rounded is NaN.")
         return [
             *notes,
-            f"The coefficients are those of ((y/scale)^λ − 1)/λ. Predictions are on the scale of "
+            f"The fit is that of ((y/scale)^λ − 1)/λ. Predictions are on the scale of "
             f"{base.labels.response}, and estimate its median.",
         ]
 
@@ -132,7 +132,7 @@ class BoxCox(Procedure):
             f"{100 * self.level:g}% interval": f"{low:.4g} to {high:.4g}",
             "rounded": self.rounded,
             "scale": self.scale,
-            **{"R²": self.fit.r2, "Q²": self.fit.q2, "R² before": base.r2, "Q² before": base.q2},
+            **{"R²": self.fit.r2, "Q²": self.fit.q2},
         }
         title = f"Box-Cox transformation{f' for {base.formula}' if base.formula else ''}"
         return Description(title, self.fit.describe().table, figures, self.notes)

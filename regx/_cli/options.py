@@ -10,6 +10,8 @@ import regx
 
 Flag = Annotated[bool, Parameter(negative=())]
 Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
+Paths = Annotated[list[str] | None, Parameter(negative=())]
+Rules = Literal["textbook", "minitab", "qsar"]
 Method = Literal["forward", "backward", "stepwise", "exhaustive"]
 
 _SCHEMES: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -73,10 +75,13 @@ class Model:
         """A file, to be read with these options."""
         from regx._tables.files import File  # It loads pandas, which --help has no use for.
 
-        name = file.removeprefix("example:")
-        path = name if name == file else regx.example(name)
+        path = path_of(file)
         header = None if self.header is None else _header(self.header)
         return File(path, self.sep, self.decimal, self.encoding, self.sheet, header, self.missing)
+
+    def reading(self) -> dict[str, Any]:
+        """The file, and the options that say how it was read."""
+        return {k: v for k, v in _given(self).items() if k not in ("formula", "backend", "json")}
 
     def show(self, result: Any, **more: Any) -> None:
         """Print results as text, or as JSON with each of `more` under its name."""
@@ -94,7 +99,8 @@ class Search:
     Parameters
     ----------
     criterion
-        What a selection minimises (aic). With none, forward and backward walk the whole path.
+        What to select by: aic (the default), aicc, bic, cp, r2_adj, press or p_value. With none,
+        forward and backward walk the whole path.
     keep
         A term that stays in. It may be repeated.
     max_terms
@@ -107,76 +113,7 @@ class Search:
         For exhaustive: the most seconds to search (60).
     """
 
-    criterion: Literal["aic", "aicc", "bic", "cp", "r2_adj", "press", "p_value", "none"] | None = (
-        None
-    )
-    keep: Annotated[list[str] | None, Parameter(negative=())] = None
-    max_terms: int | None = None
-    p_enter: float | None = None
-    p_leave: float | None = None
-    time_limit: float | None = None
-
-    def given(self) -> dict[str, Any]:
-        return _given(self) | ({"criterion": None} if self.criterion == "none" else {})
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Steps(Search):
-    """The procedure that follows the fit.
-
-    Parameters
-    ----------
-    boxcox
-        Transform the response by Box-Cox.
-    select
-        Select terms by this method.
-    ridge
-        Shrink the coefficients by ridge.
-    """
-
-    boxcox: Flag = False
-    select: Method | None = None
-    ridge: Flag = False
-
-    def applied(self, fit: regx.Fit) -> Any:
-        options = self.given()
-        model: Any = regx.boxcox(fit) if options.pop("boxcox") else fit
-        method, shrink = options.pop("select", None), options.pop("ridge")
-        if method is not None:
-            model = regx.select(model, method, **options)
-        elif options:
-            raise ValueError(f"--{next(iter(options)).replace('_', '-')} needs --select")
-        return regx.ridge(model) if shrink else model
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Resampling:
-    """The scheme.
-
-    Parameters
-    ----------
-    scheme
-        Leave-one-out, k-fold, a single or repeated evaluation set, or the bootstrap. By default
-        the one that the other options imply, or else leave-one-out.
-    folds
-        For kfold: the number of folds (10).
-    order
-        For kfold: how rows go into folds (random).
-    fraction
-        For ses and res: the share of rows to hold out (0.3).
-    repeats
-        For kfold (1) and res (1000): how many times.
-    resamples
-        For bootstrap: the number of draws (2000).
-    groups
-        The column whose rows move together.
-    seed
-        Chooses the resamples.
-    """
-
-    scheme: Literal["loo", "kfold", "ses", "res", "bootstrap"] | None = None
+    criterion: str | None = None
     folds: int | None = None
     order: Literal["random", "blocks", "venetian"] | None = None
     fraction: float | None = None
@@ -185,9 +122,18 @@ class Resampling:
     groups: str | None = None
     seed: int = 0
 
+    @property
+    def names_a_scheme(self) -> bool:
+        return bool(_given(self).keys() - {"groups", "seed"})
+
     def chosen(self) -> Any:
         options = {name: v for name, v in _given(self).items() if name not in ("groups", "seed")}
         return _scheme(options.pop("scheme", None), options, self.groups)
+
+
+def path_of(file: str) -> Any:
+    name = file.removeprefix("example:")
+    return name if name == file else regx.example(name)
 
 
 def _given(options: Any) -> dict[str, Any]:
