@@ -99,8 +99,8 @@ class Search:
     Parameters
     ----------
     criterion
-        What to select by: aic (the default), aicc, bic, cp, r2_adj, press or p_value. With none,
-        forward and backward walk the whole path.
+        aic (the default), aicc, bic, cp, r2_adj, press or p_value. With none, forward and backward
+        walk the whole path.
     keep
         A term that stays in. It may be repeated.
     max_terms
@@ -114,6 +114,74 @@ class Search:
     """
 
     criterion: str | None = None
+    keep: Annotated[list[str] | None, Parameter(negative=())] = None
+    max_terms: int | None = None
+    p_enter: float | None = None
+    p_leave: float | None = None
+    time_limit: float | None = None
+
+    def given(self) -> dict[str, Any]:
+        return _given(self) | ({"criterion": None} if self.criterion == "none" else {})
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Steps(Search):
+    """The procedure that follows the fit.
+
+    Parameters
+    ----------
+    boxcox
+        Transform the response by Box-Cox.
+    select
+        Select terms by this method.
+    ridge
+        Shrink the coefficients by ridge.
+    """
+
+    boxcox: Flag = False
+    select: Method | None = None
+    ridge: Flag = False
+
+    def applied(self, fit: regx.Fit) -> Any:
+        options = self.given()
+        model: Any = regx.boxcox(fit) if options.pop("boxcox") else fit
+        method, shrink = options.pop("select", None), options.pop("ridge")
+        if method is not None:
+            model = regx.select(model, method, **options)
+        elif options:
+            raise ValueError(f"--{next(iter(options)).replace('_', '-')} needs --select")
+        return regx.ridge(model) if shrink else model
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Resampling:
+    """The scheme.
+
+    Parameters
+    ----------
+    scheme
+        Leave-one-out, k-fold, a single or repeated evaluation set, or the bootstrap. By default
+        the one that the other options imply, or else leave-one-out; in a report on a procedure,
+        as many folds as stay quick.
+    folds
+        For kfold: the number of folds (10).
+    order
+        For kfold: how rows go into folds (random).
+    fraction
+        For ses and res: the share of rows to hold out (0.3).
+    repeats
+        For kfold (1) and res (1000): how many times.
+    resamples
+        For bootstrap: the number of draws (2000).
+    groups
+        The column whose rows move together.
+    seed
+        Chooses the resamples.
+    """
+
+    scheme: Literal["loo", "kfold", "ses", "res", "bootstrap"] | None = None
     folds: int | None = None
     order: Literal["random", "blocks", "venetian"] | None = None
     fraction: float | None = None

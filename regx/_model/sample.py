@@ -1,7 +1,7 @@
 """A batch of training sets of one fit. A procedure sees its data only through this."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
@@ -197,8 +197,14 @@ class Sample:
 
     def _distinct(self, weights: Array) -> Array:
         frame = self.frame
-        data = frame.factor.data[:, frame.intercept :]
-        return distinct_rows(self.ops, data, weights, frame.unit)
+        ops, data = self.ops, frame.factor.data[:, frame.intercept :]
+        exactly = partial(distinct_rows, ops, data, weights, frame.unit)
+        if data.shape[0] < 64 * data.shape[1]:
+            return exactly()
+        # So many rows can hardly all be fitted, unless the whole fit does it.
+        return ops.rarely(
+            frame.factor.perfect, exactly, lambda: ops.xp.sum(ops.real(weights > 0), axis=1)
+        )
 
     @property
     def _unit(self) -> Array:

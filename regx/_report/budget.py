@@ -6,7 +6,7 @@ The unit is about a nanosecond on one core.
 
 from typing import Any
 
-from regx._boxcox.boxcox import BoxCox
+from regx._boxcox.result import BoxCox
 from regx._model.fit import Fit
 from regx._model.procedure import Procedure, base_of, chain
 from regx._resampling.schemes import EvaluationSet, KFold, LeaveOneOut, Scheme
@@ -46,7 +46,7 @@ def _work(model: Fit | Procedure) -> float:
         elif isinstance(step, BoxCox):
             work += n * (1000 + 3 * p * min(n, p))
         else:
-            work += 350 * n * p
+            work += 150 * n * p
     return float(work)
 
 

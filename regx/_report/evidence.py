@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from regx._backend import stream
-from regx._boxcox.boxcox import BoxCox, boxcox
+from regx._boxcox.boxcox import boxcox
+from regx._boxcox.result import BoxCox
 from regx._diagnostics.assumptions import Assumptions, assumptions
 from regx._diagnostics.collinearity import Collinearity, collinearity
 from regx._diagnostics.partial import spread_trend

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from regx._backend.options import choose
-from regx._boxcox.boxcox import BoxCox
+from regx._boxcox.result import BoxCox
 from regx._diagnostics.partial import standardized_coef
 from regx._model.procedure import Procedure, working_fit
 from regx._ridge.ridge import Ridge

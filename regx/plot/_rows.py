@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regx._boxcox.boxcox import BoxCox
 from regx._boxcox.power import smooth_power
+from regx._boxcox.result import BoxCox
 from regx._diagnostics.unusual import unusual
 from regx._model.fit import Fit
 from regx._model.procedure import Procedure, chain
