@@ -20,6 +20,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: ci/lint
+      - run: ci/lint && ci/docs
         if: matrix.python == '3.11'
       - run: ci/test

@@ -77,6 +77,9 @@ class NumpyOps(Ops):
     def workers(self) -> int:
         return threads.workers()
 
+    def in_turn(self) -> Ops:
+        return Ops("numpy", self.xp, self.device, self.bits)
+
     def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
         return threads.ordered_map(function, items)
 

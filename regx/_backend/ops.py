@@ -230,6 +230,10 @@ class Ops:
             raise ValueError(f'mesh is for a fit on jax, not {self.name}: fit with backend="jax"')
         return self
 
+    def in_turn(self) -> "Ops":
+        """The same primitives, with one block at a time: for blocks that fill the memory."""
+        return self
+
     def over_resamples(
         self, kernel: Callable[..., tuple[Arrays, Arrays]], total: int, size: int, tick: Tick | None
     ) -> tuple[Arrays, Arrays]:

@@ -1,9 +1,11 @@
 """How a procedure is repeated on many resamples: its steps, and how many at a time."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
+from regx._backend.ops import Tick
 from regx._backend.options import whole, within_memory
 from regx._linalg import reweight
 from regx._linalg.factor import Factor
@@ -20,6 +22,12 @@ class Replay(NamedTuple):
     batch: int
     keep_pairs: bool
     intercept: bool
+    in_turn: bool  # one member fills the memory that is allowed
+
+    def over(self, ops: Ops, kernel: Callable[..., Any], total: int, tick: Tick | None) -> Any:
+        return (ops.in_turn() if self.in_turn else ops).over_resamples(
+            kernel, total, self.batch, tick
+        )
 
     def frame(self, ops: Ops, factor: Factor, counts: Array | None) -> Frame:
         frame = Frame(ops, factor, counts, self.intercept)
@@ -55,4 +63,4 @@ def replay_of(
     else:
         batch = min(whole("batch", batch, 1), total)
     within_memory(f"a batch of {batch:,} resamples", batch * cells * item, ops.memory())
-    return Replay(steps, batch, keep_pairs, fit.labels.intercept), given
+    return Replay(steps, batch, keep_pairs, fit.labels.intercept, 2 * cells * item > space), given

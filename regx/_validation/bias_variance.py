@@ -257,7 +257,7 @@ def _simulate(
         )
         return (), tuple(xp.sum(a, axis=0) for a in sums)
 
-    count, *sums = ops.over_resamples(kernel, total, replay.batch, tick)[1]
+    count, *sums = replay.over(ops, kernel, total, tick)[1]
     count = xp.where(count > 1, count, xp.nan)[:, 0]
     lengths = [xp.vecdot(a, a) / count for a in sums[:2]]
     variance, apart = ((b[:, 0] - a) / (count - 1) for a, b in zip(lengths, sums[2:], strict=True))

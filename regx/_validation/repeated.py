@@ -48,6 +48,6 @@ def tally_repeated(
         joined = *(array for by_resample, _ in scores for array in by_resample), *choices.values()
         return joined, tuple(add_up(ops, live, array) for array in added)
 
-    joined, sums = map(iter, ops.over_resamples(kernel, plan.total, replay.batch, tick))
+    joined, sums = map(iter, replay.over(ops, kernel, plan.total, tick))
     tallies = [tally_of(ops.xp, (*islice(joined, 7),), (*islice(sums, 3),)) for _ in variants]
     return Repeated(tallies, dict(zip(names, joined, strict=True)), tuple(sums))

@@ -187,5 +187,5 @@ def _repeat(
         names[:] = found
         return tuple(found.values()), ()
 
-    joined, _ = ops.over_resamples(kernel, plan.total, replay.batch, tick)
+    joined, _ = replay.over(ops, kernel, plan.total, tick)
     return dict(zip(names, joined, strict=True))

@@ -159,7 +159,7 @@ def _scramble(
         tss = xp.where(refit.failed | (tss <= (ops.eps * mean) ** 2 * 100 * factor.total), 0.0, tss)
         return tuple(1 - ratio(ops, errors, tss) for errors in own_errors(refit)), ()
 
-    found, _ = ops.over_resamples(kernel, total + 1, replay.batch, tick)
+    found, _ = replay.over(ops, kernel, total + 1, tick)
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     return {

@@ -1,0 +1,46 @@
+site_name: regx
+nav:
+  - index.md
+  - Guides:
+      - report.md
+      - files.md
+      - fitting.md
+      - diagnostics.md
+      - assumptions.md
+      - validation.md
+      - selection.md
+      - boxcox.md
+      - ridge.md
+      - honest-validation.md
+      - qsar.md
+      - plots.md
+  - Tools:
+      - command-line.md
+      - sklearn.md
+      - jax.md
+      - gpu.md
+      - scale.md
+  - Reference:
+      - api.md
+      - conventions.md
+      - limits.md
+      - speed.md
+      - accuracy.md
+      - method.md
+      - architecture.md
+theme:
+  font: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            show_if_no_docstring: true
+            members_order: source
+            filters: ["!^_", "!^[A-Z_]+$"]
