@@ -30,6 +30,12 @@ nav:
       - architecture.md
 theme:
   font: false
+markdown_extensions:
+  - pycon  # For the examples in docstrings
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc
 plugins:
   - search
   - mkdocstrings:
