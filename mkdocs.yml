@@ -31,7 +31,6 @@ nav:
 theme:
   font: false
 markdown_extensions:
-  - pycon  # For the examples in docstrings
   - pymdownx.highlight
   - pymdownx.superfences
   - tables
@@ -49,4 +48,9 @@ plugins:
             show_bases: false
             show_if_no_docstring: true
             members_order: source
-            filters: ["!^_", "!^[A-Z_]+$"]
+            filters:
+              - "!^_"
+              - "!^[A-Z_]+$"
+              # What results hold for regx's own use
+              - "!^(ops|factor|labels|source|summary|deletion|line|root|search|rule|spectrum|given)$"
+              - "!^(seed_words|add_up|each_row|with_data|of_models|table|draw|draw_part|on_device)$"

@@ -34,9 +34,10 @@ def boxcox(
     ends of the interval are then refined between them. With `lam`, the model uses that power
     instead, and validation holds it fixed.
 
-    >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
-    >>> found.rounded_name
-    'the square root'
+    Examples:
+        >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
+        >>> found.rounded_name
+        'the square root'
     """
     fit = starting_fit(model, BoxCox, "boxcox", by_blocks=True)
     ops, search, level = fit.ops, _search(bounds, points), share("level", level)

@@ -91,9 +91,10 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
     use p-values adjusted by Benjamini and Hochberg's rule. A departure that is clear but small,
     as most are with very many rows, is called slight.
 
-    >>> x = list(range(20))
-    >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
-    'The relation is not linear: the model misses a curve.'
+    Examples:
+        >>> x = list(range(20))
+        >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
+        'The relation is not linear: the model misses a curve.'
     """
     ops, level = require_fit(fit).ops, share("level", level)
     rows, labels = influence(fit), fit.labels

@@ -110,8 +110,9 @@ def collinearity(fit: Fit) -> Collinearity:
     Nothing is refitted. All are weighted as the fit is. Condition indices are those of the design
     with its intercept, uncentred, with each column scaled to length 1.
 
-    >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
-    array([5221.8,    5.7, 5209.4])
+    Examples:
+        >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
+        array([5221.8,    5.7, 5209.4])
     """
     ops, labels = require_fit(fit, by_blocks=True).ops, fit.labels
     size = len(labels.names)

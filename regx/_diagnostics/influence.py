@@ -75,8 +75,9 @@ def influence(fit: Fit) -> Influence:
 
     Nothing is refitted. With weights, all but `loo_residuals` are those of the rows scaled by √w.
 
-    >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
-    array([0.43, 0.33, 0.27, 0.97])
+    Examples:
+        >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
+        array([0.43, 0.33, 0.27, 0.97])
     """
     ops = require_fit(fit, by_blocks=True).ops
     if not fit.IN_MEMORY:

@@ -88,8 +88,9 @@ def robust(fit: Fit, kind: str = "hc3") -> Robust:
     Each row's variance is taken to be e² ("hc0"), e²n/(n − p) ("hc1"), e²/(1 − h) ("hc2") or
     e²/(1 − h)² ("hc3"). The last holds its level best where the rows are few.
 
-    >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
-    array([0.692, 0.296])
+    Examples:
+        >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
+        array([0.692, 0.296])
     """
     ops, kind = require_fit(fit).ops, choose("kind", kind, KINDS)
     size = len(fit.names)

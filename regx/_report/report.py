@@ -111,9 +111,10 @@ def report(
     a fit, and for a procedure as many folds as stay quick; `groups` then moves whole groups.
     `rules` are those of `unusual`. `test` holds new rows: a table, a file, or (X_new, y_new).
 
-    >>> found = regx.report(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital")))
-    >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
-    ['x1 and x3 are collinear.']
+    Examples:
+        >>> found = regx.report(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital")))
+        >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
+        ['x1 and x3 are collinear.']
     """
     found = gather(model, scheme, groups, seed, choose("rules", rules, tuple(RULES)), test)
     findings = [finding for rule in _RULES for finding in rule(found)]

@@ -106,9 +106,10 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
     b holds the coefficients of the columns standardised with divisor n, aliased ones too. The
     intercept is not penalised. The default penalties are 100, from n·1e-9 to n·1e3.
 
-    >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
-    >>> float(found.penalty)
-    0.01
+    Examples:
+        >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
+        >>> float(found.penalty)
+        0.01
     """
     fit = starting_fit(model, Ridge, "ridge")
     ops, given = fit.ops, None

@@ -68,9 +68,10 @@ def compare(*fits: Fit | Procedure) -> Comparison:
 
     A selection or a Box-Cox result stands for its `fit`.
 
-    >>> path = regx.example("hospital")
-    >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
-    array([   nan, 0.0016])
+    Examples:
+        >>> path = regx.example("hospital")
+        >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
+        array([   nan, 0.0016])
     """
     if len(fits) < 2:
         raise ValueError(f"compare needs at least two fits, as in compare(a, b); got {len(fits)}")

@@ -53,8 +53,9 @@ def select(
     "exhaustive" finds the `n_best` subsets of each size. If `time_limit` seconds do not prove them
     best, the result says so.
 
-    >>> regx.select(regx.fit("y ~ .", regx.example("hospital")), criterion="bic").terms
-    ('x2', 'x3', 'x5')
+    Examples:
+        >>> regx.select(regx.fit("y ~ .", regx.example("hospital")), criterion="bic").terms
+        ('x2', 'x3', 'x5')
     """
     fit = starting_fit(model, Selection, "select", by_blocks=True)
     if criterion == "press" and not fit.IN_MEMORY:

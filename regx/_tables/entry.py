@@ -37,8 +37,9 @@ def fit(
     `backend` is None to follow the arrays, "numpy", "jax", "cupy", or "auto" for cupy where a
     GPU works and numpy elsewhere. `dtype` is "float32" or "float64"; by default the data's.
 
-    >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).coef
-    array([1.1 , 1.96])
+    Examples:
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).coef
+        array([1.1 , 1.96])
     """
     if not isinstance(intercept, bool | np.bool_):
         raise ValueError(f"intercept is {intercept!r}; it must be True or False")

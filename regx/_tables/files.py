@@ -49,8 +49,9 @@ def read(
     Titles, totals and remarks are left out, and `table.attrs["regx"]["notes"]` lists them. A
     column of numbers with a stray word stays text, and a fit that uses it is refused.
 
-    >>> regx.read(regx.example("hospital")).shape
-    (17, 7)
+    Examples:
+        >>> regx.read(regx.example("hospital")).shape
+        (17, 7)
     """
     return File(path, sep, decimal, encoding, sheet, header, missing).read()
 

@@ -96,9 +96,10 @@ def bias_variance(
     A ridge and a frozen selection have closed forms. Any other selection is made afresh on each of
     `simulations` responses with normal noise, and is taken through every size.
 
-    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
-    >>> int(regx.bias_variance(best.frozen).mse.argmin())
-    3
+    Examples:
+        >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+        >>> int(regx.bias_variance(best.frozen).mse.argmin())
+        3
     """
     of, total = choose("of", of, ("prediction", "coef")), whole("simulations", simulations, 2)
     base_of(model)

@@ -105,9 +105,10 @@ def bootstrap_coef(
     draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives each
     residual a random sign.
 
-    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-    >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
-    array([0.8, 1.1])
+    Examples:
+        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+        >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
+        array([0.8, 1.1])
     """
     ops, kind = (
         require_fit(fit).ops.across(mesh),

@@ -114,9 +114,10 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
 
     `data` is a table or a file with the response and the model's columns.
 
-    >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
-    >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
-    0.8125
+    Examples:
+        >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
+        >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
+        0.8125
     """
     fit = base_of(model, by_blocks=True)
     ops, source = fit.ops, fit.source

@@ -68,9 +68,10 @@ def resample(
     the resamples, are those of `validate`. A procedure is repeated in each resample, and the
     batch has its `selected`, `lam` and `penalty` too.
 
-    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-    >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
-    array([0.95, 0.88, 1.01])
+    Examples:
+        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+        >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
+        array([0.95, 0.88, 1.01])
     """
     fit = base_of(model)
     ops = fit.ops.across(mesh)

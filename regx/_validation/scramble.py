@@ -101,9 +101,10 @@ def scramble(
 
     Weights stay with their rows of X. The options are those of `validate`.
 
-    >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
-    >>> float(regx.scramble(best, 999).p_value)
-    0.001
+    Examples:
+        >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
+        >>> float(regx.scramble(best, 999).p_value)
+        0.001
     """
     fit, total = base_of(model), whole("permutations", permutations, 1)
     ops, (rows, width) = fit.ops.across(mesh), fit.factor.basis.shape

@@ -43,9 +43,10 @@ def validate(
     of resamples in memory at once, and does not change the answer. `progress` forces the bar on
     or off. On jax, `mesh` spreads the resamples over devices: a mesh, a list, or True for all.
 
-    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-    >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
-    0.96
+    Examples:
+        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+        >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
+        0.96
     """
     fit = base_of(model, by_blocks=True)
     ops, (plan, draws) = fit.ops.across(mesh), plan_for(fit, scheme, seed, groups)
