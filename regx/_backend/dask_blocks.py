@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -20,6 +21,9 @@ class Blocks:
     parts: tuple[Any, ...]
     #: Each makes a new block from a block and its place. They run in the task that needs it.
     changes: tuple[Callable[[Any, int], Any], ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (Blocks, cloudpickle.dumps((self.parts, self.changes)))
 
     def changed(self, change: Callable[[Any, int], Any]) -> "Blocks":
         return Blocks(self.parts, (*self.changes, change))
@@ -72,10 +76,18 @@ class Blocks:
 class _Steps:
     functions: tuple[Callable[[Any, int], Any], ...]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (_Steps, cloudpickle.dumps((self.functions,)))
+
     def __call__(self, block: Any, place: int) -> Any:
         for function in self.functions:
             block = function(block, place)
         return block
+
+
+def _unpack(kind: Callable[..., T], fields: bytes) -> T:
+    """The functions are closures, which only dask's own pickler can store."""
+    return kind(*cloudpickle.loads(fields))
 
 
 def _quietly(function: Callable[..., T], *arguments: Any) -> T:
@@ -99,6 +111,14 @@ def of_arrays(arrays: dict[str, Any]) -> tuple[Blocks, list[int]]:
     return Blocks(parts), np.cumsum([0, *chunks]).tolist()
 
 
-def of_table(table: Any, columns: Sequence[Any]) -> Blocks:
-    """Blocks that are pandas tables. Only `columns` are read."""
-    return Blocks(tuple(table[list(columns)].to_delayed()))
+def of_table(table: Any, columns: dict[str, Any]) -> Blocks:
+    """Blocks that are a pandas table, and a dict of the same partition of further columns."""
+    for name, column in columns.items():
+        if column.npartitions != table.npartitions:
+            raise ValueError(f"X and {name} are partitioned differently: take both from one table")
+    pieces = (each.to_delayed() for each in (table, *columns.values()))
+    return Blocks(
+        tuple(
+            (own, dict(zip(columns, rest, strict=True))) for own, *rest in zip(*pieces, strict=True)
+        )
+    )

@@ -1,7 +1,7 @@
 """The jax adapter: every kernel is compiled, and survives a caller's jit, vmap and grad."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, lru_cache
 from typing import Any
 
@@ -38,6 +38,9 @@ class JaxOps(JaxLoops):
     def asarray(self, value: Any, dtype: Any = None) -> Array:
         if isinstance(value, np.ndarray):
             value = value.copy()  # On a CPU jax may share the caller's memory, and read it late.
+        elif isinstance(value, jax.Array) and any(jax.typeof(value).sharding.spec):
+            # Each device needs all the rows, and an explicit mesh will not gather them unasked.
+            value = jax.reshard(value, jax.typeof(value).sharding.update(spec=PartitionSpec()))
         return jnp.asarray(value, dtype=self.dtype if dtype is None else dtype)
 
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
@@ -77,7 +80,8 @@ class JaxOps(JaxLoops):
         if self.inside:  # One kernel calls another.
             return kernel(self, *arrays, **static)
         options = tuple(sorted(static.items()))
-        with self.scope():
+        spread = self.mesh is not None and not self.is_traced()
+        with self.scope(), jax.set_mesh(self.mesh) if spread else nullcontext():
             if not self.is_traced():
                 if self.mesh is not None:
                     arrays = jax.device_put(arrays, NamedSharding(self.mesh, PartitionSpec()))

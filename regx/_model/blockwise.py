@@ -37,12 +37,14 @@ class Block(NamedTuple):
     counts: Array | None
     labels: Any
     dropped: int = 0  # for missing cells
+    counts_from_zero: bool = False  # its labels, which should run on from the block before
 
 
 @dataclass(frozen=True, eq=False)
 class Elsewhere:
     blocks: "Blocks"
     starts: Any  # of each block among the rows, and the end of the last
+    firsts: Any  # the same, with the dropped rows counted
     carried: Any  # (rows, 2) the places of the rows that the small table starts with
 
 
@@ -63,6 +65,10 @@ class BlockFit(Fit):
     @property
     def rows(self) -> Any:
         return self.each_row(lambda part: (np.asarray(part.rows, object),))[0]
+
+    @property
+    def dropped(self) -> tuple[Any, ...]:
+        raise AttributeError("on dask, dropped rows are counted in the notes, but not listed")
 
     @derived
     def residuals(self) -> Array:
@@ -128,10 +134,15 @@ class BlockFit(Fit):
         """It holds only small things, and none of dask's."""
         small = Fit(**{name: getattr(self, name) for name in (*Fit._arrays, "labels")}, source=None)
         starts, carried, known = self.elsewhere.starts, self.elsewhere.carried, self._known
-        return lambda block, place: function(
-            _Part.of(small, block, carried[:, 1], carried[:, 0] == place, *known),
-            int(starts[place]),
-        )
+        firsts = self.elsewhere.firsts
+
+        def on_block(block: Block, place: int) -> T:
+            if block.counts_from_zero:
+                block = block._replace(labels=block.labels + firsts[place])
+            part = _Part.of(small, block, carried[:, 1], carried[:, 0] == place, *known)
+            return function(part, int(starts[place]))
+
+        return on_block
 
 
 class _Part(Fit):
@@ -200,25 +211,35 @@ def fit_blocks(
         rows = condense.Carried(block.data, weights, counts, places, np.asarray(block.labels))
         used = weights * counts > 0
         rows = rows if used.all() else rows.some(used)
-        return condense.condense(ops, rows), [len(ones)], block.dropped, int((~used).sum())
+        return (
+            condense.condense(ops, rows),
+            [len(ones)],
+            [block.dropped],
+            [block.counts_from_zero],
+            int((~used).sum()),
+        )
 
     def combine(found: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
         return condense.merge(ops, [each[0] for each in found]), *add_all(
             [each[1:] for each in found]
         )
 
-    whole, lengths, dropped, unused = blocks.reduce(kernel, combine)
-    carried, rows = whole.carried, sum(lengths)
+    whole, lengths, gaps, from_zero, unused = blocks.reduce(kernel, combine)
+    carried, rows, dropped = whole.carried, sum(lengths), sum(gaps)
+    firsts, own = np.cumsum([0, *np.add(lengths, gaps)]), carried.places[:, 0]
+    names = [x + firsts[i] if from_zero[i] else x for x, i in zip(carried.labels, own, strict=True)]
     if not whole.n and not len(carried.data):
         why = "every row has a weight or count of 0" if rows else "there is no complete row"
         raise ValueError(f"{why}, so there is nothing to fit")
     with ops.scope():
         factor, weights, counts = condense.factor_of(ops, whole, labels.intercept)
-        if (
-            not np.isfinite(factor.rss + factor.norms[-1] ** 2)
-            or not np.isfinite(whole.triangle).all()
-        ):
-            raise ValueError(f"the data are too large for sums of squares in float{ops.bits}")
+        size = factor.norms[-1] ** 2
+        sound = np.isfinite(factor.rss + size) and np.isfinite(whole.triangle).all()
+        if not (sound and (size > ops.tiny or factor.norms[-1] == 0)):
+            raise ValueError(
+                f"the data are too large or too small for sums of squares in float{ops.bits}: "
+                "rescale them"
+            )
         has_constant = np.True_ if labels.intercept else spans_constant(ops, factor)
     notes = labels.rows.notes if labels.rows else ()
     if noted:
@@ -228,11 +249,9 @@ def fit_blocks(
             *[f"{unused:,} rows have a weight or count of 0, and are not in the fit."]
             * bool(unused),
         )
-    names = np.append(
-        carried.labels.astype(object), ["the others"] * (len(counts) - len(carried.data))
-    )
-    labels = replace(labels, rows=Rows(names, (), notes))
-    elsewhere = Elsewhere(blocks, np.cumsum([0, *lengths]), carried.places)
+    names += ["the others"] * (len(counts) - len(names))
+    labels = replace(labels, rows=Rows(np.fromiter(names, object), (), notes))
+    elsewhere = Elsewhere(blocks, np.cumsum([0, *lengths]), firsts, carried.places)
     return BlockFit(np.int64(0), factor, weights, counts, has_constant, labels, source, elsewhere)
 
 

@@ -15,7 +15,7 @@ from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._model import statistics
 from regx._model.inputs import as_array, as_column, refuse_first
-from regx._model.labels import Labels, Source
+from regx._model.labels import Labels, Rows, Source
 from regx._model.prediction import Interval, new_design, predict_rows
 from regx._model.result import Result
 
@@ -168,20 +168,9 @@ class Fit(Result):
         `weights` are the new responses' precision weights: a number, one for each row, or a
         column of `new`. They are 1 by default.
         """
-        kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
         ops = require_fit(self, by_blocks=True).ops
         design, rows = new_design(ops, new, self.labels, self.source)
-        mean, spread = ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)
-        critical = distributions.t_critical(ops, level, self.df_resid)
-        with ops.scope():
-            noise = (
-                1 / _new_weights(ops, weights, new, mean.shape[0]) if kind == "prediction" else 0
-            )
-            stderr = self.sigma * ops.xp.sqrt(spread)
-            margin = critical * self.sigma * ops.xp.sqrt(spread + noise)
-            return Interval(
-                self.status, mean, stderr, mean - margin, mean + margin, kind, level, rows
-            )
+        return intervals(self, design, rows, new, kind, level, weights)
 
     # A fit on dask does these block by block.
 
@@ -239,6 +228,21 @@ class Fit(Result):
         }
         title = f"{self.formula or 'Least squares'}: {self.n:,} rows, rank {self.rank}"
         return Description(title, Table("term", self.names, columns, most=200), figures, self.notes)
+
+
+def intervals(
+    fit: Fit, design: Array, rows: Rows | None, new: Any, kind: str, level: float, weights: Any
+) -> Interval:
+    """For the encoded rows of `new`."""
+    kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
+    ops = fit.ops
+    mean, spread = ops.run(predict_rows, fit.factor, design, intercept=fit.labels.intercept)
+    critical = distributions.t_critical(ops, level, fit.df_resid)
+    with ops.scope():
+        noise = 1 / _new_weights(ops, weights, new, mean.shape[0]) if kind == "prediction" else 0
+        stderr = fit.sigma * ops.xp.sqrt(spread)
+        margin = critical * fit.sigma * ops.xp.sqrt(spread + noise)
+        return Interval(fit.status, mean, stderr, mean - margin, mean + margin, kind, level, rows)
 
 
 def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:

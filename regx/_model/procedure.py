@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from regx._backend import Array, Ops, derived
 from regx._backend.record import static
-from regx._model.fit import Fit, require_fit
+from regx._model.fit import Fit, intervals, require_fit
 from regx._model.labels import Rows
 from regx._model.lines import Line, predict_by_line
-from regx._model.prediction import new_design, predict_rows
+from regx._model.prediction import Interval, new_design, predict_rows
 from regx._model.refit import Step
 from regx._model.result import Result
 
@@ -72,6 +72,27 @@ class Procedure(Result):
         An array has all the original columns. A table needs only those of the selected terms.
         """
         return predictor(self)(encoded(self, new)[0])
+
+    def predict_interval(
+        self, new: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
+    ) -> Interval:
+        """Those of its `fit`, on the response's own scale. They ignore that choices were made.
+
+        After Box-Cox, `mean` is a median, and `stderr` stays on the transformed scale.
+        """
+        if not hasattr(type(self), "fit"):
+            raise TypeError("a ridge is biased, so it has no intervals: use its validation's SDEP")
+        fit, columns, undo = self.fit, self._columns(), self._undo()  # type: ignore[attr-defined]
+        design, rows = encoded(self, new)
+        if columns is not None:
+            with self.ops.scope():
+                design = self.ops.xp.take(design, self.ops.xp.nonzero(columns)[0], axis=1)
+        found = intervals(fit, design, rows, new, kind, level, weights)
+        if undo is None:
+            return found
+        return replace(
+            found, **{name: undo(getattr(found, name)) for name in ("mean", "lower", "upper")}
+        )
 
     # What a subclass supplies
 

@@ -27,6 +27,9 @@ class Summary(NamedTuple):
     bic: Array
     sdec: Array
 
+    def __call__(self) -> None:
+        raise TypeError("a fit prints its own summary: use print(fit), or fit.to_frame()")
+
 
 class Estimates(NamedTuple):
     stderr: Array

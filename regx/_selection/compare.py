@@ -82,10 +82,10 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     for place, base in enumerate(bases[1:], 2):
         if (base.ops.name, base.ops.bits) != (ops.name, ops.bits):
             raise TypeError(f"fits 1 and {place} differ in backend or dtype")
-        if len(rows := {fit.factor.data.shape[0] for fit in (bases[0], base)}) > 1:
+        if base.length != bases[0].length:
             raise ValueError(
-                f"fits 1 and {place} use different rows ({min(rows):,} and {max(rows):,}), so "
-                "their criteria cannot be compared: drop incomplete rows before fitting"
+                f"fits 1 and {place} use different rows ({bases[0].length:,} and "
+                f"{base.length:,}), so their criteria cannot be compared: drop incomplete rows first"
             )
     own: list[Any] = [getattr(model, "fit", model) for model in fits]
     jacobians = [[step._log_jacobian() for step in chain(model)] for model in fits]

@@ -160,13 +160,13 @@ class Selection(Procedure):
     def _notes(self) -> list[str]:
         base, stop = self.base, Stop(int(self.search.stop[0]))
         notes = list(base.labels.rows.notes) if base.labels.rows else []
-        if base.dropped:
+        if base.labels.rows and base.labels.rows.dropped:
             notes.append("Every model uses the same rows, whichever terms it has.")
         if stop in REASONS:
             notes.append(REASONS[stop])
         if np.isnan(self._of_selected("press")):
             notes.append("A row's leverage is 1, or nearly, so the selected model has no Q² here.")
-        if base.counts is not None:
+        if base.counts is not None and base.n != base.length:
             notes.append(
                 "Here Q² leaves out every copy of a row together; that of a fit, one copy."
             )

@@ -1,8 +1,6 @@
 """From dask's arrays and tables to blocks of checked rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,6 @@ from regx._model.fitting import refuse_values
 from regx._model.inputs import as_array, as_column, as_design, is_count, is_weight
 from regx._model.labels import Labels, Rows, plain_labels
 
-_MOST_LEVELS = 5000
-_SAMPLE_ROWS = 1000
-
 
 def fit_on_dask(
     X: Any, y: Any, *, intercept: bool, backend: Any, dtype: Any, **extras: Any
@@ -26,9 +21,11 @@ def fit_on_dask(
         raise ValueError(f"backend is {backend!r}, but dask's blocks are worked on with numpy")
     extras = {name: value for name, value in extras.items() if value is not None}
     if isinstance(X, str):
-        return _of_table(y, X, None, intercept, dtype, extras)
-    if hasattr(X, "columns") and is_dask(X):
-        return _of_table(X, None, y, intercept, dtype, extras)
+        return _of_table(y, X, intercept, dtype, extras)
+    if hasattr(X, "to_frame"):
+        X = X.to_frame(X.name or "x1")
+    if hasattr(X, "columns"):
+        return _of_table(X, None, intercept, dtype, {"y": y, **extras})
     given = {"X": X, "y": y, **extras}
     for name, value in given.items():
         if hasattr(value, "to_dask_array"):
@@ -49,7 +46,7 @@ def fit_on_dask(
     return fit_blocks(ops, blocks.changed(checked), labels, None)
 
 
-def _block(ops: Ops, arrays: dict[str, Any], labels: Labels, rows: Any, dropped: int = 0) -> Block:
+def _block(ops: Ops, arrays: dict[str, Any], labels: Labels, rows: Any) -> Block:
     X = as_design("X", arrays["X"])
     given = {"X": X} | {k: as_column(k, a, len(X)) for k, a in arrays.items() if k != "X"}
     data = np.empty((len(X), X.shape[1] + 1), ops.dtype)
@@ -61,81 +58,27 @@ def _block(ops: Ops, arrays: dict[str, Any], labels: Labels, rows: Any, dropped:
     )
     if not (np.isfinite(data.sum()) and all(sound)):
         refuse_values(given, replace(labels, rows=Rows(rows)))
-    return Block(data, weights, counts, rows, dropped)
+    return Block(data, weights, counts, rows)
 
 
 def _of_table(
-    table: Any, formula: str | None, y: Any, intercept: bool, dtype: Any, extras: dict[str, Any]
+    table: Any, formula: str | None, intercept: bool, dtype: Any, given: dict[str, Any]
 ) -> BlockFit:
-    from regx._tables.cells import as_numbers
-    from regx._tables.formula import encode, terms_of
+    from regx._tables.block_table import encode_table
 
-    if not (is_dask(table) and hasattr(table, "columns")):
-        raise TypeError("with dask, a formula needs a dask table")
-    named = {"y": y, **extras} if formula is None else extras
-    for name, value in named.items():
-        if not isinstance(value, str):
-            if not (is_dask(value) and hasattr(value, "to_frame")):
-                raise TypeError(
-                    f"for a dask table, {name} must be a column of it, or a column's name"
-                )
-            if name == "y" and value.name in table.columns:
-                raise ValueError(
-                    f"X holds the response {value.name!r}: call fit(X, {value.name!r})"
-                )
-            named[name] = column = str(value.name if name == "y" and value.name else name)
-            while column in table.columns:
-                named[name] = column = column + "_"
-            table = table.assign(**{column: value})
-    y, table = named.pop("y", None), table.rename(columns=str)
+    if not is_dask(table) or not hasattr(table, "columns"):
+        raise TypeError("with a dask y, weights or counts, the table must be a dask table too")
+    blocks, example, labels, source = encode_table(table, formula, intercept, given)
+    ops, known = ops_for(example, None, dtype), table.known_divisions
 
-    head = _first_rows(dask_blocks.of_table(table, table.columns))
-    parsed, used, factors = terms_of(formula, y, head, intercept, named)
-    blocks = dask_blocks.of_table(table, used)
-    sample = head[used]
-    if factors or sample.dropna().empty:
-        sample = blocks.reduce(
-            lambda part, _: _each_level([part], factors), partial(_each_level, factors=factors)
-        )
-    made = encode(sample.reset_index(drop=True), *parsed, dict(named), [], formula)
-    source, labels = made["source"], replace(made["labels"], rows=None)
-    if states := [*source.recipe.transform_state, *source.response.recipe.transform_state]:
-        raise ValueError(
-            f"{states[0]} depends on all the rows: for dask, compute the column beforehand"
-        )
-    ops = ops_for({"X": made["X"], "y": made["y"]}, None, dtype)
-
-    def encoded(part: Any, _: int) -> Block:
-        arrays = {"X": source.encode(part)[0], "y": source.observed(part)}
-        arrays |= {k: as_numbers(c, part[c]).to_numpy() for k, c in named.items()}
+    def complete(encoded: tuple[dict[str, Any], Any], _: int) -> Block:
+        arrays, index = encoded
         whole = ~np.isnan(arrays["X"].sum(axis=1) + sum(a for k, a in arrays.items() if k != "X"))
         if not whole.all():
             arrays = {name: array[whole] for name, array in arrays.items()}
-        return _block(ops, arrays, labels, part.index[whole], int((~whole).sum()))
+        # Each file of a data set numbers its own rows from 0.
+        own = not known and index.name is None and np.array_equal(index, np.arange(len(index)))
+        block = _block(ops, arrays, labels, index[whole])
+        return block._replace(dropped=int((~whole).sum()), counts_from_zero=own)
 
-    return fit_blocks(ops, blocks.changed(encoded), labels, source)
-
-
-def _first_rows(blocks: dask_blocks.Blocks) -> Any:
-    for place in range(len(blocks.parts)):
-        if len(head := blocks.of_one(lambda part, _: part.iloc[:_SAMPLE_ROWS].copy(), place)):
-            return head
-    raise ValueError("the table has no rows")
-
-
-def _each_level(parts: Sequence[Any], factors: list[str]) -> Any:
-    """A few complete rows, with every level of the factors among them."""
-    import pandas as pd
-
-    from regx._tables.cells import typed
-
-    table = pd.concat([part for part in parts if len(part)] or parts[:1])
-    table = table[typed(table, table.columns, factors).notna().all(axis=1).to_numpy()]
-    first = np.arange(len(table)) < 2
-    for name in factors:
-        first |= (new := ~table[name].duplicated().to_numpy())
-        if new.sum() > _MOST_LEVELS:
-            raise ValueError(
-                f"column {name!r} has over {_MOST_LEVELS:,} levels, the limit for dask"
-            )
-    return table[first]
+    return fit_blocks(ops, blocks.changed(complete), labels, source)

@@ -33,18 +33,13 @@ def from_formula(formula: str, data: Any, *, intercept: bool, **extras: Any) -> 
 def terms_of(
     formula: str | None, y: str | None, table: pd.DataFrame, intercept: bool, extras: dict[str, Any]
 ) -> tuple[Parsed, list[str], list[str]]:
-    """The terms of a formula, or of every column but `y`; their columns; and the factors."""
-    parsed = (
-        _parse(formula, table, intercept, extras)
-        if y is None
-        else _all_but(y, table, intercept, extras)
-    )[0]
-    used, wrapped = (
-        _used(table, *parsed[:2], extras),
-        formulas.variables(parsed[1], table.columns)[1],
-    )
-    cells = typed(table, used, wrapped)
-    return parsed, used, [c for c in used if c in wrapped or cells[c].dtype.kind not in "fiub"]
+    """The terms of a formula, or of every column but `y`; their columns; and those of labels."""
+    if y is None:
+        parsed, labels = _parse(formula, table, intercept, extras)
+    else:
+        parsed, labels = _all_but(y, table, intercept, extras)
+    dotted = formula is None or parsed[1] != formulas.parse(formula, ())[1]
+    return parsed, _used(table, *parsed[:2], extras), labels if dotted else []
 
 
 def _parse(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regx._backend.choice import is_array, to_host
+from regx._backend.choice import is_array, is_dask, to_host
 from regx._backend.options import listing, nearest
 from regx._tables.delimited import PANDAS
 from regx._tables.files import File
@@ -26,6 +26,8 @@ def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:
         table = data.read(names)
         table.attrs["unseen"] = True
         return table
+    if is_dask(data):
+        raise TypeError("these rows must be in memory, not a dask table: call .compute() on them")
     if isinstance(data, pd.DataFrame):
         table = data.copy(deep=PANDAS < (3, 0))  # Later ones copy on write.
         table.attrs = {key: value for key, value in data.attrs.items() if key == KEY}

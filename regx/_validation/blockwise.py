@@ -34,9 +34,9 @@ class BlockValidation(Validation):
     FIELDS: ClassVar = tuple(name for name in Validation.FIELDS if "_by_" not in name)
 
     def to_frame(self) -> Any:
-        columns = [getattr(self, name) for name in ("mse_by_row", "predicted_by_row")]
-        frame = columns[0].to_dask_dataframe(columns="mse_by_row").to_frame()
-        return frame.assign(predicted_by_row=columns[1].to_dask_dataframe(index=frame.index))
+        names = ["mse_by_row", "predicted_by_row"]
+        table: Any = np.stack([getattr(self, name) for name in names], axis=1)  # Still lazy
+        return table.rechunk({1: -1}).to_dask_dataframe(columns=names)
 
     def _gaps(self) -> list[str]:
         return []

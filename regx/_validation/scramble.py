@@ -162,6 +162,7 @@ def _scramble(
 
     found, _ = replay.over(ops, kernel, total + 1, tick)
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
+    r2 = xp.where(abs(r2) < 16 * ops.eps, 0.0, r2)  # That of the intercept alone
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     return {
         **{"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]},

@@ -4,8 +4,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from regx._backend.choice import is_dask
 from regx._backend.options import listing, nearest
-from regx._model.fit import Fit
+from regx._model.fit import Fit, require_fit
 from regx._model.procedure import Procedure
 from regx._model.result import Result
 
@@ -19,16 +20,18 @@ def of_kind(result: Any, kind: type[R]) -> R:
         step = step.inner
     if not isinstance(step, kind):
         raise TypeError(f"got a {type(result).__name__} where a regx.{kind.__name__} is needed")
+    if not isinstance(step, Procedure) and any(map(is_dask, vars(step).values())):
+        raise TypeError("this plot needs the rows in memory, not in dask's blocks: fit a sample")
     return step._single()
 
 
 def fit_of(model: Any) -> Fit:
     """A fit, or the one that a selection or Box-Cox ends with."""
     if not isinstance(model, Procedure):
-        return of_kind(model, Fit)
+        return require_fit(of_kind(model, Fit))
     if not hasattr(type(model), "fit"):
         raise TypeError("this plot is of least squares, and a ridge is not: pass its `inner`")
-    return model._single().fit  # type: ignore[attr-defined,no-any-return]
+    return require_fit(model._single().fit)  # type: ignore[attr-defined]
 
 
 def place_of(name: Any, names: tuple[str, ...]) -> int:

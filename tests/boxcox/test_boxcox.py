@@ -165,3 +165,14 @@ def test_against_r(expected, reference):
     if "gala" in expected["file"]:
         assert np.round([found.lam, *found.interval], 4).tolist() == [0.3177, 0.1045, 0.5221]
         assert found.rounded_name == "the cube root"
+
+
+def test_intervals_are_turned_back():
+    X, y, _ = skewed()
+    best = regx.select(regx.boxcox(regx.fit(X, y), lam=0), max_terms=2)
+    found = best.predict_interval(X[:4], level=0.8)
+    expected = regx.fit(X[:, best.selected], np.log(y)).predict_interval(
+        X[:4, best.selected], level=0.8
+    )
+    for name in ("mean", "lower", "upper"):
+        assert_close(getattr(found, name), np.exp(getattr(expected, name)), 1e-11)

@@ -1,6 +1,7 @@
 """dask gives numpy's answers, however the rows are cut up."""
 
 import json
+import pickle
 
 import dask
 import dask.array as da
@@ -135,6 +136,55 @@ def test_a_table_with_factors_and_missing_cells():
         assert_close(fit.coef, plain.coef, 1e-10)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.repeat(["NA", "EU", "AS"], 30),
+        [f"{i},5" if i < 30 else f"1.{100 + i}" if i < 60 else f"{i},25" for i in range(90)],
+        [None] * 30 + ["a", "b"] * 30,
+        ["NA"] * 30 + [f"{i / 7:.2f}" for i in range(60)],
+    ],
+    ids=["a level NA", "decimal commas", "no level at first", "no number at first"],
+)
+def test_text_is_read_as_the_whole_column_says(cells):
+    frame = table(rows=90).assign(text=cells)
+    found, expected = (regx.fit("y ~ a + text", t) for t in (dd.from_pandas(frame, 3), frame))
+    assert found.names == expected.names
+    assert_same(found, expected, ["n", "coef"])
+
+
+def test_files_are_numbered_through_and_never_paired_wrongly(tmp_path):
+    frame = table(rows=90)[["a", "y"]]
+    frame.loc[4, "a"], frame.loc[70, "a"] = np.nan, 1e30
+    for part in range(3):
+        frame[30 * part : 30 * part + 30].to_parquet(tmp_path / f"{part}.parquet", index=False)
+    files, lazy = dd.read_parquet(tmp_path), dd.from_pandas(frame, 3)
+    fit = pickle.loads(pickle.dumps(regx.fit(files.a, files.y)))
+    assert fit.rows.compute().tolist() == frame.dropna().index.tolist()
+    assert "leverage of row 70 is 1" in " ".join(fit.notes)
+    assert pickle.loads(pickle.dumps(regx.unusual(fit))).to_frame().index[0] == 70
+    for X, y in ((files[["a"]], lazy.y), (lazy[["a"]], lazy.y[lazy.a > 0])):
+        with pytest.raises(ValueError, match="different indexes"):
+            regx.fit(X, y)
+    with pytest.raises(TypeError, match="must be a dask table too"):
+        regx.fit(frame[["a"]], lazy.y)
+
+
+def test_a_column_that_may_be_labels_is_not_guessed_at():
+    frame = table(rows=90)[["a", "y"]].assign(site=[f"s{i % 30}" for i in range(90)])
+    lazy = dd.from_pandas(frame, 3)
+    with pytest.raises(ValueError, match="'site' differs in most of the first rows"):
+        regx.fit("y ~ .", lazy)
+    assert [regx.fit(f"y ~ {f}", lazy).rank for f in (". - site", "a", ". + site")] == [2, 2, 31]
+
+
+def test_no_plot_draws_the_rows_that_stand_in():
+    fit, _ = both("plain")
+    for name in ("added_variable", "deleted_coef", "williams", "cook", "residuals", "histogram"):
+        with pytest.raises(TypeError, match="needs the rows in memory"):
+            getattr(regx.plot, name)(fit, *["x1"] * (name[0] in "ad"))
+
+
 def test_the_number_of_passes():
     reads, (X, y, _) = [], problem(60, 3)
 
@@ -191,6 +241,8 @@ def test_refusals():
         regx.boxcox(regx.fit(da.from_array(X, 6), y - y.mean()))
     with pytest.raises(ValueError, match="X has 20 rows but y"):
         regx.fit(da.from_array(X, 6), y[1:])
+    with pytest.raises(ValueError, match="too large or too small"):
+        regx.fit(da.from_array(X, 6), y * 1e-170)
     X[13, 1] = np.nan
     with pytest.raises(ValueError, match="X has NaN at row 13, column 1"):
         regx.fit(da.from_array(X, 6), y)

@@ -65,3 +65,11 @@ def test_refusals(fits):
         regx.validate(fits[0], regx.KFold(), mesh=True)
     with pytest.raises(ValueError, match="mesh is 4; it must be a jax mesh"):
         regx.validate(fits[1], regx.KFold(), mesh=4)
+
+
+def test_inside_the_users_own_mesh_with_sharded_rows(jax, fits):
+    mesh, data = jax.make_mesh((4,), ("rows",)), fits[0].factor.data
+    with jax.set_mesh(mesh):
+        X, y = (jax.device_put(a, jax.P("rows")) for a in (data[:, 1:-1], data[:, -1]))
+        found = regx.validate(regx.fit(X, y), regx.Bootstrap(8), mesh=mesh)
+        assert_close(found.mse, regx.validate(fits[0], regx.Bootstrap(8)).mse, 1e-11)

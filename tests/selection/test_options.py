@@ -98,7 +98,7 @@ def test_compare():
 def test_compare_refuses_other_data():
     data = table()
     first = regx.fit("y ~ a", data)
-    with pytest.raises(ValueError, match=r"different rows \(79 and 80\)"):
+    with pytest.raises(ValueError, match=r"different rows \(80 and 79\)"):
         regx.compare(first, regx.fit("y ~ a + b", data.assign(b=data.b.shift())))
     for other in (regx.fit("exp(y) ~ a", data), regx.fit("y ~ a", data, weights=data.b**2)):
         with pytest.raises(ValueError, match="differ in their response, rows or weights"):
