@@ -85,7 +85,7 @@ def compare(*fits: Fit | Procedure) -> Comparison:
         if base.length != bases[0].length:
             raise ValueError(
                 f"fits 1 and {place} use different rows ({bases[0].length:,} and "
-                f"{base.length:,}), so their criteria cannot be compared: drop incomplete rows first"
+                f"{base.length:,}), so they cannot be compared: drop incomplete rows first"
             )
     own: list[Any] = [getattr(model, "fit", model) for model in fits]
     jacobians = [[step._log_jacobian() for step in chain(model)] for model in fits]
