@@ -19,13 +19,18 @@ _DATE = (
 _DAY_OR_MONTH = r"(?:0?[1-9]|1[0-2])[-/.](?:0?[1-9]|1[0-2])[-/.]"
 
 
-def typed(table: pd.DataFrame, names: Collection[str], factors: Collection[str]) -> pd.DataFrame:
+def typed(
+    table: pd.DataFrame,
+    names: Collection[str],
+    factors: Collection[str],
+    response: Collection[str] = (),
+) -> pd.DataFrame:
     """The named columns, as floats or as levels. Those in `factors` are never refused."""
     columns = {}
     for name in names:
         column = table[name].infer_objects()
         if is_text(column):
-            column = from_text(table, name, name in factors)
+            column = from_text(table, name, name in factors, name in response)
         elif isinstance(column.dtype, pd.CategoricalDtype):
             pass
         elif column.dtype.kind not in "fiub":
@@ -54,7 +59,9 @@ def is_label(column: pd.Series) -> bool:
     return not is_numbers(stripped(cells.iloc[:1000]))
 
 
-def from_text(table: pd.DataFrame, name: str, is_factor: bool) -> pd.Series:
+def from_text(
+    table: pd.DataFrame, name: str, is_factor: bool, is_response: bool = False
+) -> pd.Series:
     """A text column as numbers, if it is meant so, or else as levels."""
     column, origin = table[name], origin_of(table)
     kind = pd.api.types.infer_dtype(column)
@@ -62,12 +69,12 @@ def from_text(table: pd.DataFrame, name: str, is_factor: bool) -> pd.Series:
         return column.astype(np.float64)
     text = stripped(column)
     if origin and name in origin["unread"] and not is_factor:
-        return to_numbers(name, text, origin["marks"])
+        return to_numbers(name, text, origin["marks"], is_response)
     # In a table, digits that are held as text were made so on purpose.
     codes = kind == "string" and text.str.isdigit().all()
     if not codes and is_numbers(text) and (not is_factor or all_numbers(text)):
         others = (c.dropna().iloc[:1000].astype(str) for _, c in table.items() if is_text(c))
-        return to_numbers(name, text, marks_shown(others))
+        return to_numbers(name, text, marks_shown(others), is_response)
     if not is_factor:
         levels = text.dropna().drop_duplicates()
         _refuse_dates(name, levels)

@@ -1,11 +1,13 @@
 """`regx.read`: a file of any kind as a pandas table."""
 
+import math
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -22,6 +24,14 @@ Code = str | float
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", r"\s+": " "}
 # A file's first bytes tell its kind, whatever its suffix.
 _KINDS = {b"PAR1": "parquet", b"PK\x03\x04": "a workbook", b"\xd0\xcf\x11\xe0": "a workbook"}
+# Each encoding must decode every byte. Only one character is judged for looking like language,
+# since rare but valid UTF-8 would otherwise lose to its own mojibake.
+_DETECTION: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": math.inf,
+}
 _UNUSED = {
     "text": ("sheet",),
     "a workbook": ("sep", "encoding"),
@@ -81,14 +91,14 @@ class File:
             table = _parquet(path, options)
         else:
             if kind == "text":
-                text = _decoded(path, content, self.encoding)
+                text = _decoded(path, content, self.encoding, notes)
             else:
                 options = options._replace(sep=",")
                 sheet, text = sheet_text(path, self.sheet, names, options)
                 file = f"sheet {sheet!r} of {file}"
             del content
             cells = parse(file, text, names, options)
-            table, marks, notes = tidy(cells, names, options), cells.marks, cells.notes
+            table, marks, notes = tidy(cells, names, options), cells.marks, notes + cells.notes
         if table.columns.has_duplicates:
             twice = listing(map(repr, table.columns[table.columns.duplicated()].unique()))
             raise ValueError(f"{file} has more than one column named {twice}")
@@ -123,7 +133,7 @@ class File:
         return Options(sep, decimal, header, tuple(filter(None, (str(c).strip() for c in codes))))
 
 
-def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
+def _decoded(path: Path, content: bytes, encoding: str | None, notes: list[str]) -> str:
     if encoding is not None:
         try:
             text = content.decode(encoding)
@@ -131,13 +141,15 @@ def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
             raise ValueError(
                 f"{path} cannot be read in the encoding {encoding!r}: {error}"
             ) from None
-    elif (found := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+    elif (found := from_bytes(content, **_DETECTION).best()) is None:
         raise ValueError(
             f"{path} is not a workbook, parquet, or text in UTF-8, UTF-16 or Windows-1252: "
             "save it as CSV, or give the option encoding"
         )
     else:
         text = str(found)
+        if found.encoding == "cp1252":  # Other code pages decode as this one too.
+            notes.append("Read as Windows-1252. If letters look wrong, give the option encoding.")
     text = text.lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

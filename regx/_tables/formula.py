@@ -10,6 +10,7 @@ import pandas as pd
 
 from regx._backend import ops_for
 from regx._backend.choice import to_host
+from regx._backend.options import listing
 from regx._model.fitting import check_size
 from regx._model.labels import Labels, Rows, name_rows, plain_labels
 from regx._tables import terms as formulas
@@ -129,7 +130,8 @@ def encode(
     used = _used(table, response, terms, extras)
     if len(table) == 0:
         raise ValueError(f"{name_of(table)} has no rows")
-    cells = typed(table, used, factors)
+    y_needed = formulas.variables(response, table.columns)[0]
+    cells = typed(table, used, factors, y_needed)
     if label_columns and isinstance(table.index, pd.RangeIndex):
         label = table[label_columns[0]].astype(object)
         cells.index = pd.Index(label.where(label.notna(), table.index.to_numpy()))
@@ -138,7 +140,8 @@ def encode(
         raise ValueError(
             f"every row has a missing cell; column {cells.isna().sum().idxmax()!r} has the most"
         )
-    dropped, cells = cells.index[~complete], cells if complete.all() else cells[complete]
+    dropped, gappy = cells.index[~complete], cells[~complete]
+    cells = cells if complete.all() else cells[complete]
 
     width = 0
     for name in used:
@@ -158,12 +161,22 @@ def encode(
         X = X.astype(y.dtype, copy=False)
 
     levels = formulas.levels_of(recipe, used)
-    notes = _notes(table, used, label_columns, levels, dropped)
+    losses = _losses(gappy, levels)
+    notes = _notes(table, used, label_columns, levels, dropped) + losses
     rows = Rows(cells.index, tuple(dropped.tolist()), tuple(notes))
-    ends, y_needed = cells.iloc[[0, -1]], formulas.variables(response, table.columns)[0]
+    ends = cells.iloc[[0, -1]]
     left = TableSource(table, complete, y_recipe, False, y_needed, set(), {}, (ends, y[[0, -1]]))
     source = TableSource(
-        table, complete, recipe, intercept, needed, factors, levels, (ends, X[[0, -1]]), left
+        table,
+        complete,
+        recipe,
+        intercept,
+        needed,
+        factors,
+        levels,
+        (ends, X[[0, -1]]),
+        left,
+        tuple(losses),
     )
     for name, value in extras.items():
         if isinstance(value, str):
@@ -210,6 +223,21 @@ def _notes(
         notes.append(
             f"Dropped {len(dropped):,} of {len(table):,} for missing cells: {name_rows(dropped)}."
         )
+    return notes
+
+
+def _losses(dropped: pd.DataFrame, levels: dict[str, Any]) -> list[str]:
+    """Which columns cost the dropped rows, and the levels that only those rows had."""
+    if dropped.empty:
+        return []
+    gaps = dropped.isna().sum().sort_values(ascending=False, kind="stable")
+    worst = listing((f"{name!r} ({count:,})" for name, count in gaps[gaps > 0].items()), 5)
+    notes = [f"The gaps are in {worst}."]
+    for name, seen in levels.items():
+        column = dropped[name].dropna()
+        if lost := column[~column.isin(seen)].drop_duplicates().tolist():
+            which = f"level{'s' * (len(lost) > 1)} {listing(map(repr, lost))}"
+            notes.append(f"No row is left with the {which} of {name!r}.")
     return notes
 
 

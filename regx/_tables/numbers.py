@@ -63,7 +63,9 @@ def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
     return {mark for marks in map(marks_of, columns) if len(marks) == 1 for mark in marks}
 
 
-def to_numbers(name: str, text: pd.Series, shown: Collection[str]) -> pd.Series:
+def to_numbers(
+    name: str, text: pd.Series, shown: Collection[str], is_response: bool = False
+) -> pd.Series:
     """Stripped cells as floats. `shown` are the table's decimal marks, to settle 1,234."""
     codes, distinct = text.factorize()
     cells = _present(pd.Series(distinct))
@@ -71,9 +73,13 @@ def to_numbers(name: str, text: pd.Series, shown: Collection[str]) -> pd.Series:
     if not (numeric := matches.any(axis=1)).all():
         stray = numeric.idxmin()
         remedy = "mend or empty that cell" if numeric.any() else "save them as plain numbers"
+        if numeric.any():
+            remedy += ", or name it in the reader's option missing (--missing)"
+        if not is_response:
+            remedy += f", or write C({name}) for a factor"
         raise ValueError(
             f"column {name!r} holds numbers, but row {text.index[np.argmax(codes == stray)]} has "
-            f"{cells[stray]!r}: {remedy}, or write C({name}) for a factor"
+            f"{cells[stray]!r}: {remedy}"
         )
     mark = _decimal_mark(name, cells, matches, shown)
     digits = cells.str.replace(f"{_GAP}|[{',' if mark == '.' else '.'}]", "", regex=True)

@@ -29,6 +29,7 @@ class TableSource:
     levels: dict[str, list[Any]]
     ends: tuple[pd.DataFrame, Any]  # the fit's first and last rows: their cells, and their design
     response: "TableSource | None" = None  # the same, for the left side of the formula
+    losses: tuple[str, ...] = ()  # sentences on where the gaps are, and what went with them
 
     def encode(self, new: Any) -> tuple[Any, Any] | None:
         if isinstance(new, pd.Series):  # One row, or the only column

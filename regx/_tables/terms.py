@@ -1,6 +1,7 @@
 """What regx asks of formulaic: parsing, the columns that terms use, and model matrices."""
 
 import builtins
+import re
 import warnings
 from collections.abc import Iterable
 from itertools import pairwise
@@ -119,6 +120,8 @@ def _materialise(
             )
     except (FormulaicError, DataMismatchWarning) as error:
         hint = " For a power write **, not ^." * ("xor" in str(error))
+        if called := re.search(r"`(?:as\.)?factor\((.*?)\)`", str(error)):
+            hint = f" For a factor write C({called[1]})."
         raise ValueError(_first_line(error) + hint) from error
     return np.asarray(matrix)[:, int(intercept) :], matrix.model_spec
 

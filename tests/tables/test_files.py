@@ -93,6 +93,7 @@ def test_an_empty_last_cell_and_a_cell_of_two_lines_are_not_broken_rows(tmp_path
 def test_encodings(tmp_path, encoding):
     fit = fit_of(tmp_path, CLEAN.replace("x5", "durée"), "y ~ id + durée", encoding)
     assert fit.names == ("Intercept", "id", "durée")
+    assert ("Read as Windows-1252" in str(fit)) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("code", ["", "NA", "N/A", "#N/A", "?", ".", "na", " NA "])
@@ -226,3 +227,16 @@ def test_a_column_has_one_type_however_late_its_word_comes(tmp_path):
 def test_a_blank_row_does_not_change_labels_or_levels(tmp_path):
     fit = fit_of(tmp_path, ",k,y\n7,1,1\n8,2,2\n,,\n9,1,4\n5,2,3\n", "y ~ C(k)")
     assert (fit.names[1], str(fit.rows)) == ("C(k)[T.2]", "[7, 8, 9, 5]")
+
+
+@pytest.mark.parametrize("name", ["槛井膊幌", "é", "±§¤"])
+def test_valid_utf8_is_never_taken_for_cp1252(tmp_path, name):
+    assert read_of(tmp_path, f"name,y,x\n{name},1,2\nb,2,3\nc,4,5\n")["name"][1] == name
+
+
+def test_a_stray_word_in_the_response_is_not_offered_a_factor(tmp_path):
+    text = "a,b\n1,2\n2,3\nlost,5\n4,4\n5,9\n7,8\n"
+    with pytest.raises(ValueError, match=r"\(--missing\)$"):
+        fit_of(tmp_path, text, "a ~ b")
+    with pytest.raises(ValueError, match=r"--missing.*C\(a\)"):
+        fit_of(tmp_path, text, "b ~ a")
