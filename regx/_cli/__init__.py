@@ -3,9 +3,9 @@
 import os
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, MissingArgumentError, UnusedCliTokensError
 
 import regx
 from regx._cli.options import (
@@ -165,6 +165,15 @@ def backends(*, json: Flag = False) -> None:
     show(found if json else "\n".join(f"{name:7}{state}" for name, state in found.items()))
 
 
+def _hint(error: Exception) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        return ' Put a formula in quotes, as in "y ~ a + b".'
+    argument = error.argument if isinstance(error, MissingArgumentError) else None
+    if argument is not None and argument.name in ("--select", "--method"):
+        return f" Choose from {', '.join(get_args(Method))}."
+    return ""
+
+
 def main(arguments: list[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # Not every console has "²".
@@ -173,7 +182,7 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (CycloptsError, ValueError, TypeError, OSError, regx.BackendError) as error:
-        message = str(error)
+        message = str(error) + _hint(error)
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
         print(f"regx: {plain(' '.join(message.split()))}", file=sys.stderr)
