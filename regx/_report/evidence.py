@@ -1,5 +1,6 @@
 """Every check that applies to a model. One that cannot be made leaves its reason instead."""
 
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -35,6 +36,7 @@ T = TypeVar("T")
 ALARM = 0.01
 # The scale-location line is one more test, so it gets a fifth of that.
 _TREND_ALARM, _TREND_R2 = ALARM / 5, 0.01
+_POWER = r"\b(log\w*|sqrt|cbrt|power|exp)\(|\*\*|\(1 ?/"
 
 
 @dataclass(repr=False)
@@ -66,6 +68,23 @@ class Evidence:
     @property
     def transformed(self) -> bool:
         return any(isinstance(step, BoxCox) for step in chain(self.model))
+
+    @property
+    def binary(self) -> bool:
+        y = base_of(self.model).factor.data[:, -1]
+        return bool(np.isin(y, (0, 1)).all() and y.min() < y.max())
+
+    @property
+    def may_transform(self) -> bool:
+        """Whether to suggest a power: the response has none yet, and one would change it."""
+        base = base_of(self.model)
+        name, columns = base.labels.response, getattr(base.source, "table", ())
+        by_formula = base.formula and name not in columns and re.search(_POWER, name)
+        return not (self.transformed or by_formula or self.binary)
+
+    @property
+    def has_factor(self) -> bool:
+        return bool(getattr(base_of(self.model).source, "levels", None))
 
     def attempt(self, name: str, make: Callable[[], T]) -> T | None:
         try:
@@ -143,7 +162,7 @@ def _diagnose(found: Evidence, fit: Fit, rules: str) -> None:
         found.robust = found.attempt("robust", lambda: robust(fit))
     shape = checks.constant_variance, checks.normality, checks.linearity
     doubted = any(check.violated and check.adjusted_p < ALARM for check in shape)
-    if (doubted or found.trend is not None) and not found.transformed:
+    if (doubted or found.trend is not None) and found.may_transform:
         power = found.attempt("boxcox", lambda: boxcox(fit))
         found.no_power_helps = power is not None and bool(power.rounded == 1)
         found.boxcox = None if found.no_power_helps else power

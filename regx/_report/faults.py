@@ -1,11 +1,13 @@
 """Findings from the fit itself: its data, assumptions, rows and columns."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from regx._backend.options import listing
+from regx._diagnostics.collinearity import _HIGH_VIF, Collinearity
 from regx._diagnostics.verdicts import WORDING, Check
 from regx._model.fit import Fit
 from regx._model.labels import name_rows
@@ -15,11 +17,25 @@ from regx._report.findings import Finding, Severity
 
 # Rules of thumb, which docs/report.md lists
 _FEW_DF, _MANY_DROPPED, _REMOTE = 5, 0.1, 0.8
-_BAD_CURVE = 0.5
+_BAD_CURVE, _DOUBT = 0.5, 0.05
+_LOOK = "Look at the residual plots, and act only if they agree."
 _MENDED_BY_POWER = {
     "linearity": " If the curve stays, add a power, a spline or an interaction.",
     "constant_variance": " To keep the response as it is, use the robust standard errors.",
     "normality": " Until then, do not rely on prediction intervals.",
+}
+_WITHOUT_POWER = {
+    "linearity": "Add a power, a spline or an interaction, or transform a predictor.",
+    "constant_variance": "Give weights, or use the robust standard errors.",
+    "normality": "Check the rows in the Q-Q plot's tails, and do not rely on prediction intervals.",
+}
+_LOGISTIC = "Use logistic regression, which regx does not fit."
+# Each effect in plain words. The table of assumptions holds those that have none.
+_EFFECTS = {
+    "linearity": " The missed curve is {:.2g} times the size of the residuals.",
+    "constant_variance": " The variance typically differs from its mean by {:.0%}.",
+    "independence": " Neighbouring errors have a correlation of {:.2g}.",
+    "outliers": " Outliers make {:.0%} of the squared error on held-out rows.",
 }
 
 
@@ -43,14 +59,19 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             "The residuals are no more than rounding, so no test can be made.",
             "Check that no predictor was computed from the response, and that the response varies.",
         )
+    if found.binary:
+        title = "The response is 0 or 1, which suits logistic regression."
+        evidence = "A line can predict outside 0 to 1, and no transformation mends its errors."
+        yield Finding("warning", "binary", "fit", title, evidence, _LOGISTIC)
     if dropped := len(base.dropped):
         share = dropped / (dropped + len(base.residuals))
+        count = f"{dropped:,} of {dropped + len(base.residuals):,} ({share:.1%})"
         yield Finding(
             "warning" if share > _MANY_DROPPED else "note",
             "dropped_rows",
             "fit",
             "Rows with missing cells were left out.",
-            f"{dropped:,} of {dropped + len(base.residuals):,} ({share:.1%}) are not in the fit.",
+            " ".join([f"{count} are not in the fit.", *getattr(base.source, "losses", ())]),
             "Check that they are like the others, or leave out the columns with the most gaps.",
         )
 
@@ -63,9 +84,17 @@ def of_assumptions(found: Evidence) -> Iterator[Finding]:
     checks = tests.linearity, tests.constant_variance, *serial, tests.outliers, tests.normality
     findings = [finding for check in checks if (finding := _violation(found, check))]
     yield from findings
-    if not findings and (made := [c for c in checks if c.outcome != "untested"]):
+    if findings:
+        return
+    passed = (check for check in checks if check.outcome == "passed")
+    if doubts := [c for c in passed if c.p_value < _DOUBT and abs(c.effect) > c.effect_cutoff]:
+        names = ", ".join(f"{c.name.replace('_', ' ')} (p {_p(c.p_value)})" for c in doubts)
+        title = "The tests of the assumptions are inconclusive."
+        evidence = f"Large enough to matter, but within chance among several tests: {names}."
+        yield Finding("note", "assumptions", "assumptions", title, evidence, _LOOK)
+    elif made := [c for c in checks if c.outcome != "untested"]:
         names = ", ".join(check.name.replace("_", " ") for check in made)
-        title, step = "No assumption is clearly violated.", "Nothing needs mending."
+        title, step = "No assumption is clearly violated.", "These tests call for no change."
         evidence = f"Tested, with no departure that matters: {names}."
         yield Finding("good", "assumptions", "assumptions", title, evidence, step)
 
@@ -81,21 +110,23 @@ def _violation(found: Evidence, check: Check) -> Finding | None:
         title = WORDING[check.name].violated.format(rows=rows)
     if check.violated:
         evidence.append(
-            f"The {check.test} test gives an adjusted p {_p(check.adjusted_p)}. "
-            f"The effect is {check.effect:.2g}: {check.effect_meaning}."
+            f"The {check.test} test gives an adjusted p {_p(check.adjusted_p)}."
+            + _EFFECTS.get(check.name, "").format(check.effect)
         )
+    if check.name == "linearity":
+        evidence.append("A few unusual rows can cause this too: see if the plots bend throughout.")
     if trend is not None:
         title, way = WORDING[check.name].violated, "grow" if trend.coef[1] > 0 else "shrink"
         evidence.append(f"The residuals {way} with the fitted values (p {_p(trend.p_values[1])}).")
     elif check.adjusted_p >= ALARM:
         evidence.append("Chance alone gives such a result to a few good models in a hundred.")
         title = f"{title.removesuffix('.')} (weak evidence)."
-        step = "Look at the residual plots, and act only if they agree."
-        return Finding("note", check.name, "assumptions", title, " ".join(evidence), step)
+        return Finding("note", check.name, "assumptions", title, " ".join(evidence), _LOOK)
     if found.boxcox is not None and not found.transformed and check.name in _MENDED_BY_POWER:
         step = _power(found) + _MENDED_BY_POWER[check.name]
-    elif check.name == "constant_variance" and (found.no_power_helps or found.transformed):
-        step = "Give weights, or use the robust standard errors. Box-Cox finds no better power."
+    elif check.name in _WITHOUT_POWER and (found.no_power_helps or not found.may_transform):
+        step = _LOGISTIC if found.binary else _WITHOUT_POWER[check.name]
+        step += " Box-Cox finds no better power." * found.no_power_helps
     severity: Severity = (
         "problem" if check.name == "linearity" and check.effect > _BAD_CURVE else "warning"
     )
@@ -105,7 +136,7 @@ def _violation(found: Evidence, check: Check) -> Finding | None:
 def _power(found: Evidence) -> str:
     assert found.boxcox is not None
     power, (low, high) = found.boxcox, found.boxcox.interval
-    name = power.rounded_name or f"the power {power.lam:.2g}"
+    name = power.rounded_name or f"the power {power.lam:z.2f}"
     return (
         f"Try {name} of {power.base.labels.response}: Box-Cox gives λ = {power.lam:z.2f} "
         f"({low:z.2f} to {high:z.2f})."
@@ -133,7 +164,8 @@ def of_rows(found: Evidence) -> Iterator[Finding]:
             "unusual",
             "Some coefficients rest on a single row.",
             f"The leverage of {fit.labels.name_rows(alone)} is 1: no other row checks them.",
-            "Merge rare levels, or drop the columns that only these rows use.",
+            ("Merge rare levels" if found.has_factor else "Collect more rows like these")
+            + ", or drop the columns that only these rows use.",
         )
     if flags.influential.any():
         named, worst = _worst_first(fit, flags.influential, cook), np.nanargmax(cook)
@@ -153,7 +185,8 @@ def of_rows(found: Evidence) -> Iterator[Finding]:
             f"The largest Cook's distance is {np.nanmax(cook):.2g}, within {flags.cook_cutoff:g}."
         )
         title = "No single row distorts the fit."
-        yield Finding("good", "influence", "unusual", title, evidence, "Keep every row.")
+        step = "Look at the residual plots too: unusual rows in a group can hide each other."
+        yield Finding("good", "influence", "unusual", title, evidence, step)
 
 
 def of_columns(found: Evidence) -> Iterator[Finding]:
@@ -177,12 +210,42 @@ def of_columns(found: Evidence) -> Iterator[Finding]:
         evidence = f"The variance inflation of {names[0]} is {shared.vif[high[0]]:,.0f}."
         if pairs := shared._close_pairs():
             evidence += f" The closest pair, with its correlation, is {pairs[0]}."
+        step = "Do not read their coefficients one by one; predictions are unharmed."
+        if _only_with_own_powers(fit, shared, high):
+            severity = "note"
+            step = "This comes from powers or products, and is harmless. Use center() or poly()."
+        elif found.ridge is None:
+            step += " Drop or combine some, or use ridge."
         yield Finding(
             severity,
             "collinearity",
             "assumptions",
             f"{subject} {'are collinear' if len(high) > 1 else 'is collinear with other terms'}.",
             evidence,
-            "Do not read their coefficients one by one; predictions are unharmed."
-            + " Drop or combine some, or use ridge." * (found.ridge is None),
+            step,
         )
+
+
+def _only_with_own_powers(fit: Fit, shared: Collinearity, high: Any) -> bool:
+    """Whether each of the terms `high` is free of all but its own powers and interactions."""
+    terms, table = fit.labels.terms, getattr(fit.source, "table", ())
+    derived = [t.name not in table and bool(re.search(r"[:*]", t.name)) for t in terms]
+    if not any(derived):
+        return False
+    needed = {n: rf"(?<!\w){re.escape(n)}(?!\w)" for n in getattr(fit.source, "needed", ())}
+    uses = [
+        {t.name} if t.name in table else {n for n in needed if re.search(needed[n], t.name)}
+        for t in terms
+    ]
+    r, skip = np.nan_to_num(shared.correlation), fit.labels.intercept
+    for i in high:
+        kin = {k for k in range(len(terms)) if uses[i] & uses[k] and (derived[i] or derived[k])}
+        if not kin - {i}:
+            return False
+        own = [j - skip for j in terms[i].columns]
+        rest = [j - skip for k, t in enumerate(terms) if k != i and k not in kin for j in t.columns]
+        cross = r[rest][:, own]
+        r2 = (cross * np.linalg.lstsq(r[rest][:, rest], cross, rcond=None)[0]).sum(axis=0)
+        if (r2 > 1 - 1 / _HIGH_VIF).any():
+            return False
+    return True

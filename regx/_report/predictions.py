@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from regx._backend.options import listing
+from regx._model.fit import Fit
 from regx._model.procedure import base_of
 from regx._report.evidence import Evidence
 from regx._report.findings import Finding, Severity
+from regx._validation.validation import Validation
 
 # Rules of thumb, which docs/report.md lists
 _WEAK_Q2, _OVERFIT, _FLATTERED = 0.5, 0.3, 0.2
@@ -42,6 +44,7 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
     # R² is comparable with Q² only on the response's own scale.
     r2 = np.nan if found.transformed else (found.ridge or found.fit or base_of(found.model)).r2
     fewer = "Use fewer terms or ridge, or collect more rows."
+    unscored = _unscored(found, scores)
     if q2 <= 0:
         title = (
             "The model predicts no better than the mean."
@@ -59,13 +62,52 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
     elif q2 < _WEAK_Q2:
         title, step = "The model predicts, but weakly.", "Look for predictors that it lacks."
         yield finding("note", "prediction", title, evidence, step)
+    elif unscored is not None:
+        title, step = "Q² holds only for the rows that were scored.", "Do not quote it alone."
+        yield finding("note", "prediction", title, evidence, step)
+    elif found.external is not None and found.external.n_scored and not _held_up(found):
+        title = "The model predicts its own held-out rows, but the test rows less well."
+        yield finding("note", "prediction", title, evidence, "Quote the test rows' errors.")
     else:
         step = "Expect errors of this size on new rows that are like these."
         yield finding("good", "prediction", "The model predicts well.", evidence, step)
-    if (share := scores.n_unscored / (scores.n_scored + scores.n_unscored)) > _MANY_UNSCORED:
-        title = "Many held-out rows could not be predicted, which flatters Q²."
-        step = "Merge rare levels, and leave a factor that names the groups out of the formula."
-        yield finding("warning", "unscored", title, f"{share:.1%} went unscored.", step)
+    if unscored is not None:
+        yield unscored
+
+
+def _unscored(found: Evidence, scores: Validation) -> Finding | None:
+    if not scores.n_unscored:
+        return None
+    share = scores.n_unscored / (scores.n_scored + scores.n_unscored)
+    evidence = f"{share:.1%} went unscored."
+    # Q² measures the errors against the spread of all rows, which one unscored row can carry.
+    base, scored = base_of(found.model), np.isfinite(scores.mse_by_row)
+    with np.errstate(all="ignore"):
+        own = 1 - (1 - scores.q2) * _spread(base, slice(None)) / _spread(base, scored)
+    if scores.q2 - own > _FLATTERED:
+        evidence += f" Against the spread of the scored rows alone, Q² is {own:.3f}."
+    elif share <= _MANY_UNSCORED:
+        return None
+    title = "Some held-out rows could not be predicted, which flatters Q²."
+    step = (
+        "Merge rare levels, and leave a factor that names the groups out of the formula."
+        if found.has_factor
+        else "Collect more rows like those, or drop the columns that only they use."
+    )
+    return Finding("warning", "unscored", "validation", title, evidence, step)
+
+
+def _spread(fit: Fit, rows: Any) -> Any:
+    y = fit.factor.data[rows, -1]
+    counts, weights = (np.ones(len(y)) if a is None else a[rows] for a in (fit.counts, fit.weights))
+    centre = np.average(y, weights=weights * counts) if fit.has_constant else 0
+    return np.average(weights * (y - centre) ** 2, weights=counts)
+
+
+def _held_up(found: Evidence) -> bool:
+    """Whether the test rows are predicted about as well as the held-out ones."""
+    new, expected = found.external, np.nan if found.validation is None else found.validation.q2
+    return bool(new is not None and new.n_scored and not expected - new.q2_f3 > _OVERFIT)
 
 
 def _places(value: Any) -> int:
@@ -81,8 +123,7 @@ def of_external(found: Evidence) -> Iterator[Finding]:
         f"On {new.n_scored:,} new rows Q²F3 is {new.q2_f3:.3f} and the RMSE {new.rmse:.4g}. "
         f"Outside the model's domain: {outside:,}."
     )
-    expected = np.nan if found.validation is None else found.validation.q2
-    if new.n_scored and not expected - new.q2_f3 > _OVERFIT:
+    if _held_up(found):
         title, step = "New rows are predicted about as well as expected.", "Quote their errors."
         yield Finding("good", "external", "validation", title, evidence, step)
     else:
@@ -98,6 +139,15 @@ def of_external(found: Evidence) -> Iterator[Finding]:
 
 def of_selection(found: Evidence) -> Iterator[Finding]:
     best, scores = found.selection, found.validation
+    if best is not None:
+        yield Finding(
+            "note",
+            "selected",
+            "selection",
+            f"The selection keeps {len(best.terms)} of {len(best.base.labels.terms)} terms.",
+            f"Selected: {listing(best.terms, 30) or 'none'}.",
+            "Do not rely on their p-values, which ignore the search.",
+        )
     if found.candidates is not None and (pairs := found.candidates._close_pairs()):
         yield Finding(
             "note",

@@ -16,6 +16,7 @@ from regx._report.evidence import Evidence
 
 _MOST_PREDICTORS, _MOST_ADDED = 8, 3
 _MOST_TERMS, _LONGEST_TITLE = 30, 200
+_ON_WORKING_SCALE = ("fit", "scramble", "selection", "ridge")
 _NAMES = {
     "scramble": "y-scrambling",
     "bootstrap": "The bootstrap of the coefficients",
@@ -47,6 +48,10 @@ def sections_of(found: Evidence) -> list[Section]:
     sections, said = [], set[str]()
     if found.trend is not None:  # The report has one test more than this note knows of.
         said |= {f"No {which}assumption is clearly violated." for which in ("", "tested ")}
+    if (tests := found.assumptions) is not None and not found.may_transform:
+        # The general remedies begin with a transformation. The findings give ones that apply.
+        shape = tests.constant_variance, tests.normality, tests.linearity
+        said |= {f"{check.verdict} {check.remedy}" for check in shape}
     for name, heading, parts, charts in (
         ("fit", "Fit", ("fit", "bootstrap"), _fit),
         ("validation", "Validation", ("validation", "scramble", "external"), _validation),
@@ -56,7 +61,9 @@ def sections_of(found: Evidence) -> list[Section]:
         ("boxcox", "Box-Cox", ("boxcox",), _boxcox),
         ("ridge", "Ridge", ("ridge",), _ridge),
     ):
-        described = [_brief(r.describe(), said) for part in parts if (r := getattr(found, part))]
+        described = [
+            _brief(_described(found, part), said) for part in parts if getattr(found, part)
+        ]
         owned = (*parts, *["bias_variance"] * (name == ("ridge" if found.ridge else "selection")))
         remarks = [*_remarks(found, name)] + [
             f"{_NAMES.get(part, f'The {part}')} was not computed: {found.missing[part]}."
@@ -79,6 +86,19 @@ def _brief(description: Description, said: set[str]) -> Description:
     return replace(description, title=title, notes=notes, table=table)
 
 
+def _described(found: Evidence, part: str) -> Description:
+    """The validation's Q² is on the response's own scale, and no other must pass for it."""
+    description: Description = getattr(found, part).describe()
+    if part != "boxcox" and not (found.transformed and part in _ON_WORKING_SCALE):
+        return description
+
+    def marked(values: Any) -> dict[str, Any]:
+        return {k + " (transformed)" * k.endswith(("R²", "Q²")): v for k, v in values.items()}
+
+    table = replace(description.table, columns=marked(description.table.columns))
+    return replace(description, table=table, figures=marked(description.figures or {}))
+
+
 def _remarks(found: Evidence, section: str) -> Iterator[str]:
     if section == "fit" and found.fit is not None and isinstance(found.model, Procedure):
         which = "before ridge" if found.ridge else "that the procedure ends with"
@@ -86,6 +106,11 @@ def _remarks(found: Evidence, section: str) -> Iterator[str]:
             f"This is the least-squares fit {which}, "
             "to which the rows and assumptions below refer. Its p-values and Q² do not allow for "
             "any choice made from these rows."
+        )
+    if section == "validation" and found.transformed:
+        yield (
+            f"The held-out errors and Q² are on the scale of {base_of(found.model).labels.response}"
+            ", and cannot be compared with the figures marked as transformed."
         )
     if section == "assumptions" and found.trend is not None:
         yield (

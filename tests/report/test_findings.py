@@ -116,3 +116,89 @@ def test_gala_needs_the_cube_root(reference, terms):
     report = regx.report(regx.fit(f"Species ~ {terms}", reference / "textbook/gala.csv"))
     assert alarms(report)["constant_variance"].title == "The variance is not constant."
     assert "cube root" in alarms(report)["constant_variance"].next_step
+
+
+def topics(formula, **columns):
+    return {f.topic: f for f in regx.report(regx.fit(formula, columns)).findings}
+
+
+@pytest.mark.parametrize("rows", [11, 200])
+def test_an_unscored_row_that_carries_the_fit_earns_no_praise(rows):
+    found = topics("y ~ x", x=FIRST[:rows], y=(NOISE + 50 * FIRST)[:rows])
+    assert (found["prediction"].severity, found["unscored"].severity) == ("note", "warning")
+    assert "levels" not in found["unscored"].next_step + found["leverage_one"].next_step
+
+
+def test_an_ordinary_unscored_row_is_no_alarm():
+    found = topics("y ~ x + f", x=MEAN, y=Y, f=["rare"] + ["a"] * 199)
+    assert found["prediction"].severity == "good"
+    assert "levels" in found["leverage_one"].next_step
+
+
+def test_a_failed_test_set_withdraws_the_praise():
+    report = regx.report(regx.fit(X[:150], Y[:150]), test=(X[150:], Y[150:] + 9))
+    assert {f.topic: f.severity for f in report.findings}["prediction"] == "note"
+
+
+def test_rows_that_mask_each_other_are_not_cleared():
+    x = np.sort(X[:, 0])
+    found = topics("y ~ x", x=x, y=3 * x + NOISE - 8 * (np.arange(200) >= 188))
+    assert "A few unusual rows can cause this" in found["linearity"].evidence
+    assert "hide each other" in found["influence"].next_step
+
+
+def test_figures_on_the_transformed_scale_are_marked():
+    report = regx.report(regx.select(regx.boxcox(regx.fit(X, np.exp(Y / 4)))))
+    assert f"Q² (transformed) {report.evidence.fit.q2:.6g}" in str(report)
+    assert f"Q² {report.evidence.fit.q2:.6g}" not in str(report)
+    assert f"Q² {report.evidence.validation.q2:.6g}" in str(report)
+    assert "Q² (transformed)\nobserved" in str(report)  # y-scrambling's table
+    assert "Selected: x1, x2, x3." in report.summary()
+
+
+def test_gaps_are_placed_and_lost_levels_named():
+    x, z = np.where(np.arange(200) < 9, np.nan, MEAN), np.where(FIRST, np.nan, X[:, 0])
+    found = topics("y ~ z + x + f", y=Y, x=x, z=z, f=["van"] * 8 + ["a", "b"] * 96)
+    assert found["dropped_rows"].evidence.endswith(
+        "The gaps are in 'x' (9), 'z' (1). No row is left with the level 'van' of 'f'."
+    )
+
+
+def test_a_binary_response_is_sent_to_logistic_regression():
+    found = topics("y ~ x", y=1.0 * (Y > 22), x=X[:, 1])
+    assert "logistic" in found["binary"].title
+    assert "logistic" in found["normality"].next_step
+    assert "√" not in found["normality"].evidence
+
+
+@pytest.mark.parametrize(("response", "advised"), [("log(e)", False), ("I(y / 2)", True)])
+def test_a_response_is_not_transformed_twice(response, advised):
+    y = np.exp(Y / 4) / 100
+    report = regx.report(regx.fit(f"{response} ~ x", {"y": y, "e": np.exp(y), "x": MEAN}))
+    assert "linearity" in alarms(report)
+    assert (report.evidence.boxcox is not None) == advised
+    assert ("transform the response" in " ".join(str(report).lower().split())) == advised
+
+
+@pytest.mark.parametrize(
+    ("terms", "severity"),
+    [
+        ("x + I(x**2)", "note"),
+        ("x * z", "note"),
+        ("x * twin", "warning"),
+        ("x*z + twin", "warning"),
+    ],
+)
+def test_collinearity_with_a_terms_own_power_is_a_note(terms, severity):
+    found = topics(f"y ~ {terms}", y=Y, x=MEAN, z=9 + NOISE[::-1], twin=MEAN + X[::-1, 0] / 9)
+    assert found["collinearity"].severity == severity
+    assert ("center()" in found["collinearity"].next_step) == (severity == "note")
+
+
+def test_a_large_departure_short_of_the_level_is_inconclusive():
+    x, said = X[:30, 0], set()
+    for bend in np.linspace(0, 1, 21):
+        report = regx.report(regx.fit(x, 3 * x + bend * x**2 + NOISE[:30]))
+        if report.evidence.assumptions.linearity.p_value < 0.05:
+            said |= {f.title for f in report.findings if f.topic == "assumptions"}
+    assert said == {"The tests of the assumptions are inconclusive."}
