@@ -88,7 +88,7 @@ def test_enumeration(xp):
     ]
     assert as_sets(subsets[:, 0]) == best
     assert_close(rss, [literal.fit(subset)[0] for subset in best], xp.pick(1e-10, 1e-4))
-    assert as_sets([selected]) == [min(best, key=lambda s: literal.value(s, "bic"))]
+    assert as_sets([selected]) == [min(best, key=lambda s: round(literal.value(s, "bic"), 8))]
 
 
 def test_branch_and_bound_and_p_values(xp64):
