@@ -1,6 +1,7 @@
 """The numpy adapter."""
 
 from collections.abc import Callable, Generator
+from contextlib import nullcontext
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -19,6 +20,7 @@ class _Namespace:
     min = staticmethod(partial(np.minimum.reduce, axis=None))
     any = staticmethod(partial(np.logical_or.reduce, axis=None))
     all = staticmethod(partial(np.logical_and.reduce, axis=None))
+    argmax = staticmethod(np.ndarray.argmax)
     permute_dims = staticmethod(np.ndarray.transpose)
 
     @staticmethod
@@ -73,6 +75,11 @@ class NumpyOps(Ops):
     def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
         with self.scope():
             return self.asarray(function(*(np.asarray(a, np.float64) for a in arrays)))
+
+    def run(self, kernel: Callable[..., T], *arrays: Any, **static: Any) -> T:
+        # Once woken, BLAS's threads spin for a tenth of a second, on the cores that blocks need.
+        with threads.serial_blas if _is_tall_and_thin(arrays) else nullcontext(), self.scope():
+            return kernel(self, *arrays, **static)
 
     def workers(self) -> int:
         return threads.workers()
@@ -143,6 +150,15 @@ class NumpyOps(Ops):
 
     def solve(self, matrices: Array, right: Array) -> Array:
         return _umath_linalg.solve(matrices, right)
+
+
+def _is_tall_and_thin(arrays: tuple[Any, ...]) -> bool:
+    """Of the first matrix, which may lead a tuple."""
+    for item in arrays:
+        first = item[0] if isinstance(item, tuple) and item else item
+        if isinstance(first, np.ndarray) and first.ndim == 2:
+            return bool(first.size > 4096 and first.shape[1] <= 64)
+    return False
 
 
 _ops = cache(NumpyOps)

@@ -1,8 +1,8 @@
 """Blocks on several cores, for numpy.
 
 BLAS gains little from threads on tall, thin matrices, and numpy's other loops have none. So
-each core takes whole blocks, and BLAS is held to one thread until they are done. There are as
-many workers as BLAS had threads, so `OMP_NUM_THREADS` and threadpoolctl limit both.
+each core takes whole blocks, and BLAS is held to one thread meanwhile. There are as many workers
+as BLAS had threads, so `OMP_NUM_THREADS` and threadpoolctl limit both.
 """
 
 import os
@@ -22,9 +22,38 @@ _MOST_WORKERS = 8
 _busy = threading.Lock()
 
 
+class _SerialBlas:
+    """A context in which BLAS has one thread. The last user to leave restores the others."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.held = threading.Lock(), 0, list[int]()
+
+    def threads(self) -> list[int]:
+        """What each BLAS library has outside the context."""
+        return self.held or [library.num_threads or 1 for library in _blas()]
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self.held = self.threads()
+                for library in _blas():
+                    library.set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                for library, count in zip(_blas(), self.held, strict=True):
+                    library.set_num_threads(count)
+                self.held = []
+
+
+serial_blas = _SerialBlas()
+
+
 def workers() -> int:
-    threads = [library.num_threads or 1 for library in _blas().lib_controllers]
-    return int(min(*threads, _MOST_WORKERS)) if threads else 1
+    return min(*serial_blas.threads() or [1], _MOST_WORKERS)
 
 
 def ordered_map(function: Callable[[int], T], items: range) -> Generator[T]:
@@ -35,7 +64,7 @@ def ordered_map(function: Callable[[int], T], items: range) -> Generator[T]:
     pool, quiet = _pool(count, os.getpid()), np.errstate(all="ignore")(function)
     pending: deque[Any] = deque()
     try:
-        with _blas().limit(limits=1):
+        with serial_blas:
             try:
                 for item in items:
                     pending.append(pool.submit(quiet, item))
@@ -62,4 +91,4 @@ def _pool(count: int, process: int) -> Any:
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

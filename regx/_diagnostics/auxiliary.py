@@ -135,13 +135,13 @@ def _coordinates(ops: Ops, factor: Factor, columns: Array) -> Array:
     def kernel(w: Array | None, basis: Array, columns: Array) -> tuple[Any, Any]:
         return (), (ops.cross(weigh(columns, w), basis[:, :-1]),)
 
-    size = block_rows(ops, factor.basis.shape[1])
+    size = block_rows(ops, factor.basis)
     return ops.blocks(kernel, factor.weights, factor.basis, columns, size=size)[1][0].T
 
 
 def _combined(ops: Ops, factor: Factor, along: Array) -> Array:
     """Q times the coordinates."""
-    size = block_rows(ops, factor.basis.shape[1])
+    size = block_rows(ops, factor.basis)
     (columns,), _ = ops.blocks(
         lambda _, basis: ((basis[:, :-1] @ along,), ()), None, factor.basis, size=size
     )
@@ -164,7 +164,7 @@ def _unweighted_coordinates(
         rows = rows if c is None else rows * xp.sqrt(c)[:, None]
         return (), (ops.cross(rows, rows),)
 
-    scale, size = xp.sqrt(factor.total), block_rows(ops, factor.basis.shape[1])
+    scale, size = xp.sqrt(factor.total), block_rows(ops, factor.basis)
     _, (gram,) = ops.blocks(kernel, copies, factor.basis, rest, values, size=size)
     filled = xp.concat([factor.span.filled, ~spanned[None]])
     inner = xp.where(filled & filled[:, None], gram[:-1, :-1], ops.eye(filled.shape[0]))

@@ -181,7 +181,7 @@ def _products(
     ops: Ops, factor: Factor, norms: Array, *, intercept: bool, grouped: bool
 ) -> tuple[Array, Array]:
     """The centred columns' Gram matrix and, if `grouped`, each column in the basis, as a row."""
-    xp, centre, size = ops.xp, factor.centre[:-1], block_rows(ops, 2 * factor.data.shape[1])
+    xp, centre, size = ops.xp, factor.centre[:-1], block_rows(ops, factor.data, 2)
     if intercept:
         mean = centre + factor.excess[:-1] / factor.total
     else:

@@ -51,7 +51,7 @@ def durbin_watson(
         steps = into[:, -1] / xp.sqrt(factor.rss)
         return (), (ops.cross(into, into)[:-1, :-1], xp.sum(turns), xp.sum(steps * steps))
 
-    size = block_rows(ops, 4 * factor.basis.shape[1])
+    size = block_rows(ops, factor.basis, 4)
     _, (gram, turns, d) = ops.blocks(kernel, None, place, copies, size=size)
 
     n, df, trace = ops.real(summary.n), ops.real(summary.df_resid), xp.sum(xp.linalg.diagonal(gram))

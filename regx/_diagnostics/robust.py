@@ -129,7 +129,7 @@ def _sandwich(
             rows = weigh(rows, weigh(scales, own))
             return (), (ops.cross(rows, rows),)
 
-        size = block_rows(ops, 2 * to_coef.shape[0])
+        size = block_rows(ops, factor.basis, 2)
         return ops.blocks(kernel, None, factor.basis, scales, size=size)[1][0]
 
     meat = gram(errors)

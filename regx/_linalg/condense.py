@@ -116,7 +116,7 @@ def triangle_of(ops: Ops, rows: Carried, centre: Array) -> Array:
 
     plain = (weights == 1).all()
     (gram,) = ops.blocks(
-        kernel, None if plain else weights, rows.data, size=block_rows(ops, width)
+        kernel, None if plain else weights, rows.data, size=block_rows(ops, rows.data)
     )[1]
     upper = ops.cholesky(gram).T
     inflation = np.diag(gram) * np.sum(ops.invert_upper(upper) ** 2, axis=1)
@@ -140,7 +140,7 @@ def _has_high_leverage(ops: Ops, rows: Carried, centre: Array, triangle: Array) 
         high[high] = w[high] * np.vecdot(basis, basis) > _HIGH
         return (high,), ()
 
-    size = block_rows(ops, len(scale))
+    size = block_rows(ops, rows.data)
     return ops.blocks(kernel, rows.weights * rows.counts, rows.data, size=size)[0][0]
 
 

@@ -65,7 +65,7 @@ def factorise(
                 lambda _, block: ((block @ uncentred,), ()),
                 None,
                 data,
-                size=block_rows(ops, columns),
+                size=block_rows(ops, data),
             )
             return basis, uncentred, defect
 
@@ -133,7 +133,7 @@ def _start(
     def by_qr() -> Start:
         return from_qr(ops, *ops.constant((data, centre, weights, total)))
 
-    _, (gram,) = ops.blocks(kernel, weights, data, size=block_rows(ops, data.shape[1]))
+    _, (gram,) = ops.blocks(kernel, weights, data, size=block_rows(ops, data))
     if stable:
         return by_qr(), gram[0, :]
     quick = from_gram(ops, gram, centre, total)

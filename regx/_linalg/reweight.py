@@ -63,7 +63,7 @@ def _one_by_one(ops: Ops, basis: Array, weights: Array) -> Array:
         return (), (ops.weighted_grams(block, weigh(w, live).T),)
 
     def over_resamples(_: Array | None, some: Array) -> tuple[tuple[Array, ...], tuple[()]]:
-        return ops.blocks(over_rows, None, basis, some.T, size=block_rows(ops, width))[1], ()
+        return ops.blocks(over_rows, None, basis, some.T, size=block_rows(ops, basis))[1], ()
 
     size = max(ops.block_cells // (rows * width + 1), 1)
     return ops.blocks(over_resamples, None, weights, size=size)[0][0]

@@ -39,7 +39,7 @@ def coordinates(ops: Ops, factor: Factor, unit: Array, *, intercept: bool) -> Ar
             centred = ((data - factor.centre) - offset)[:, intercept:] / unit
             return (), (ops.cross(weigh(centred, w), basis[:, :-1]),)
 
-        size = block_rows(ops, factor.data.shape[1])
+        size = block_rows(ops, factor.data)
         (found,) = ops.blocks(kernel, factor.weights, factor.data, factor.basis, size=size)[1]
         return _with_exact_twins(ops, factor, found, unit, intercept)
 

@@ -23,7 +23,7 @@ def plain_pass(ops: Ops, data: Array, weights: Array | None, centre: Array, star
         basis = (block - centre) @ start.transform
         return (basis,), (ops.cross(weigh(basis, w), basis),)
 
-    (basis,), (gram,) = ops.blocks(kernel, weights, data, size=block_rows(ops, data.shape[1]))
+    (basis,), (gram,) = ops.blocks(kernel, weights, data, size=block_rows(ops, data))
     return Pass(basis, gram[:-1, :-1], gram[:-1, -1])
 
 
@@ -48,7 +48,7 @@ def precise_pass(
         small = weigh(rest[:, -1], w) @ head + weigh(basis[:, -1], w) @ rest
         return (basis,), (ops.cross(weigh(basis, w), basis), exact, small)
 
-    size = block_rows(ops, 4 * data.shape[1])
+    size = block_rows(ops, data, 4)
     (basis,), (gram, exact, small) = ops.blocks(kernel, weights, data, size=size)
     return Pass(basis, gram[:-1, :-1], (exact + small)[:-1])
 

@@ -22,7 +22,8 @@ def of_swept(ops: Ops, cross: Array, diagonal: Array) -> Model:
     """With any leading axes."""
     xp, inside = ops.xp, diagonal[..., :-1] < 0
     coef = xp.where(inside, cross[..., :-1], 0.0)
-    return Model(diagonal[..., -1], xp.sum(ops.real(inside), axis=-1), coef, xp.zeros_like(coef))
+    rank = ops.real(inside) @ ops.full(inside.shape[-1], 1.0)
+    return Model(diagonal[..., -1], rank, coef, xp.zeros_like(coef))
 
 
 def of_tableau(ops: Ops, root: Root, table: tableau.Tableau, wanted: Array) -> Model:

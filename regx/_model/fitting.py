@@ -88,7 +88,7 @@ def fit_kernel(
         ones = [ops.full((X.shape[0], 1), 1.0)] if intercept else []
         return (xp.concat([*ones, X, y[:, None]], axis=1),), ()
 
-    (data,), _ = ops.blocks(join, None, X, y, size=block_rows(ops, X.shape[1] + 2))
+    (data,), _ = ops.blocks(join, None, X, y, size=block_rows(ops, X))
 
     faults, total = {}, None
     if weights is not None:

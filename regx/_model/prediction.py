@@ -96,7 +96,5 @@ def predict_rows(
         mean = xp.where(direct, terms @ coef, level - basis[:, -1])
         return (xp.where(inside, mean, xp.nan), xp.where(inside, spread, xp.nan)), ()
 
-    (mean, spread), _ = ops.blocks(
-        kernel, None, design, size=block_rows(ops, 4 * factor.centre.shape[0])
-    )
+    (mean, spread), _ = ops.blocks(kernel, None, design, size=block_rows(ops, design, 4))
     return mean, spread

@@ -41,8 +41,8 @@ class BySweeps:
         return subsets.of_swept(self.ops, *records)
 
     def effects(self, swept: sweep.Swept, chosen: Array) -> Effects:
-        cross, diagonal = swept.cross[:, :-1], swept.diagonal[:, :-1]
-        gain, df = cross * cross / diagonal, self.ops.xp.sign(diagonal)
+        gain = (swept.cross * swept.cross / swept.diagonal)[:, :-1]
+        df = 1.0 if self.rule.method == "forward" else self.ops.xp.sign(swept.diagonal[:, :-1])
         return Effects(swept.diagonal[:, -1:], gain, df)
 
     def move(self, swept: sweep.Swept, term: Array, own: Array, chosen: Array) -> sweep.Swept:

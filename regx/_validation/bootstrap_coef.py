@@ -223,6 +223,6 @@ def _skewness(ops: Ops, factor: Factor, deletion: Deletion, spread: Array, cases
         squares = moves * moves
         return (), (used @ squares, used @ (squares * moves))
 
-    size = block_rows(ops, factor.data.shape[1])
+    size = block_rows(ops, factor.data)
     squares, cubes = ops.blocks(kernel, used, factor.basis, pull, size=size)[1]
     return xp.where(squares > 0, skew * ratio(ops, cubes, squares**1.5), 0.0)
