@@ -22,6 +22,7 @@ from regx._cli.options import (
 )
 from regx._display import plain
 from regx._report.files import format_of, refuse_overwriting
+from regx._tables.origin import identity_of
 
 app = App(name="regx", help="Can this linear model be trusted?", version=regx.__version__)
 
@@ -49,8 +50,7 @@ def report(
     """
     for path in out or ():
         format_of(path)
-        for data in filter(None, (model.file, test)):
-            refuse_overwriting(path, path_of(data))
+        refuse_overwriting(path, (identity_of(path_of(f)) for f in (model.file, test) if f))
     scheme = resampling.chosen() if resampling.names_a_scheme else None
     found = regx.report(
         steps.applied(model.fit()),

@@ -2,7 +2,6 @@
 
 from regx._backend import Array, Ops
 
-
 # Handing blocks to other cores costs more than it saves on so little.
 _ONE_BLOCK = 3 << 18
 

@@ -1,8 +1,8 @@
 """Move columns into and out of a batch of models, by sweeping the Gram matrix.
 
 The matrix is never updated: a sweep needs only its pivot's row, which comes from the first matrix
-and the earlier pivots' rows. That is many times faster than the tableau, but squares the condition number.
-So it watches the diagonal, and `doubted` says which members must be done again on the tableau.
+and the earlier pivots' rows. That is many times faster than the tableau, but squares the condition
+number. So it watches the diagonal, and `doubted` says which members must be done on the tableau.
 """
 
 from typing import Any, NamedTuple

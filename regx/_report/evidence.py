@@ -23,6 +23,7 @@ from regx._resampling.plan import plan_for
 from regx._resampling.schemes import LeaveOneOut
 from regx._ridge.ridge import Ridge
 from regx._selection.selection import Selection
+from regx._tables.origin import identity_of
 from regx._validation.bias_variance import BiasVariance, bias_variance
 from regx._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
 from regx._validation.external import External, external
@@ -47,6 +48,7 @@ class Evidence:
     backend: str
     library: dict[str, str]  #: the version of the backend's library
     seed: int
+    inputs: tuple[str | None, ...] = ()  #: the identities of the files that were read
     fit: Fit | None = None  #: the least-squares fit that the model ends with, before any ridge
     validation: Validation | None = None
     scramble: Scramble | None = None
@@ -104,6 +106,7 @@ def gather(
     model = model._single()
     version = getattr(sys.modules.get(ops.name), "__version__", "unknown")
     found = Evidence(model, f"{ops.name}, float{ops.bits}", {ops.name: version}, seed)
+    found.inputs = identity_of(getattr(base_of(model).source, "table", None)), identity_of(test)
     steps: dict[type, Any] = {type(step): step for step in chain(model)}
     found.boxcox, found.selection, found.ridge = map(steps.get, (BoxCox, Selection, Ridge))
     if test is not None:

@@ -4,10 +4,12 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
+
+from regx._tables.origin import identity_of
 
 _FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".csv": "csv", ".txt": "txt"}
 
@@ -22,10 +24,9 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return _FORMATS[target.suffix.lower()]
 
 
-def refuse_overwriting(path: str | os.PathLike[str], data: str | os.PathLike[str]) -> None:
-    """By the files themselves, since one file can have many names."""
-    target, source = Path(path).expanduser(), Path(data).expanduser()
-    if target.exists() and source.exists() and target.samefile(source):
+def refuse_overwriting(path: str | os.PathLike[str], inputs: Iterable[str | None]) -> None:
+    """`inputs` holds the data files' identities."""
+    if (target := identity_of(path)) and target in inputs:
         raise ValueError(f"saving to {path} would overwrite the data: choose another name")
 
 

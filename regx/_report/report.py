@@ -11,7 +11,7 @@ from regx._model.fit import Fit
 from regx._model.procedure import Procedure, base_of
 from regx._report import exports, faults, predictions
 from regx._report.evidence import Evidence, gather
-from regx._report.files import format_of, replacing
+from regx._report.files import format_of, refuse_overwriting, replacing
 from regx._report.findings import SEVERITIES, Finding, verdict_of
 from regx._report.sections import recipe_of, sections_of
 
@@ -75,6 +75,7 @@ class Report:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .html, .json, .txt, or .csv with a line for each row: all of the file, or none."""
         kind = format_of(path)
+        refuse_overwriting(path, self.evidence.inputs)
         with replacing(path) as file:
             if kind == "csv":
                 exports.write_csv(self.to_frame(), file)

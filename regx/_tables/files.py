@@ -16,7 +16,7 @@ from regx._backend.options import choose, listing, whole
 from regx._tables.cells import from_text
 from regx._tables.delimited import Options, parse
 from regx._tables.numbers import is_numbers, is_text, stripped
-from regx._tables.origin import KEY, Origin
+from regx._tables.origin import KEY, Origin, identity_of
 from regx._tables.tidy import tidy, without_codes
 from regx._tables.workbook import sheet_text
 
@@ -105,7 +105,13 @@ class File:
         unread = [name for name in table if kind != "parquet" and _is_unread(table[name])]
         rows, columns = table.shape
         table.attrs[KEY] = Origin(
-            file=file, rows=rows, columns=columns, notes=notes, marks=sorted(marks), unread=unread
+            file=file,
+            identity=identity_of(path),
+            rows=rows,
+            columns=columns,
+            notes=notes,
+            marks=sorted(marks),
+            unread=unread,
         )
         return table
 

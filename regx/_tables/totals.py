@@ -44,7 +44,10 @@ def find_totals(table: pd.DataFrame) -> dict[int, str]:
         cells, word = np.array([column[i] for column in columns]), words.get(i, "")
         if word and not _is(_OTHER, word):
             return any(_is_as_worded(cells, sums, word) for sums in runs)
-        needed = (4 if i == count - 1 else 7) - 3 * any(blank[i] for blank in labels)
+        last, unlabelled = i == count - 1, any(blank[i] for blank in labels)
+        if last and _is_all_means(cells, runs[0], unlabelled):
+            return True
+        needed = (4 if last else 7) - 3 * unlabelled
         return any(_digits_matched(cells, sums) >= needed for sums in runs)
 
     found, levels = dict[int, str](), set[str]()
@@ -81,6 +84,13 @@ def _is_as_worded(cells: Any, sums: _Sums, word: str) -> bool:
         close = _near(cells, sums.total / np.maximum(sums.count, 1), 2e-2) & (sums.count > 1)
         return bool(2 * close.sum() > _filled(cells))
     return bool(2 * _near(cells, sums.total, 5e-3).sum() >= max(_filled(cells), 1))
+
+
+def _is_all_means(cells: Any, sums: _Sums, unlabelled: bool) -> bool:
+    """A design's centre point is near every mean too, but has a label or round numbers."""
+    close = _near(cells, sums.total / np.maximum(sums.count, 1), 5e-3 if unlabelled else 1e-7)
+    telling = close & (sums.count > 2) & (unlabelled or cells != np.round(cells, 5))
+    return bool(close.sum() == _filled(cells) and telling.sum() > 1)
 
 
 def _digits_matched(cells: Any, sums: _Sums) -> int:

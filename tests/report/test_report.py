@@ -100,6 +100,21 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("rows.csv", "old")]
 
 
+@pytest.mark.parametrize("given", [str, regx.read, lambda path: regx.read(path).drop(index=3)])
+def test_save_does_not_overwrite_the_data(tmp_path, given):
+    text, paths = regx.example().read_text(), [tmp_path / "data.csv", tmp_path / "new.csv"]
+    for path in paths:
+        path.write_text(text)
+    best = regx.select(regx.fit("y ~ x2 + x3", given(paths[0])))
+    found = regx.report(best, regx.KFold(3), test=given(paths[1]))
+    for path in paths:
+        with pytest.raises(ValueError, match="would overwrite the data"):
+            found.save(path)
+        assert path.read_text() == text
+    for _ in range(2):
+        found.save(tmp_path / "rows.csv")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -22,6 +22,7 @@ def read_of(tmp_path, text):
         (f"{NORTH},7.75,60\n{SOUTH},14.62,105\n,22.37,165\n", 3),
         (f"{NORTH}Mean,2.58,20\n{SOUTH}Mean,4.87,35\n", 2),
         (f"{NORTH}{SOUTH},22.37,165\n", 1),
+        (f"{NORTH}{SOUTH},3.73,27.5\n", 1),
         (f"{NORTH}{SOUTH},22.37,165\nSource: a survey,,\n", 1),
         (f"{NORTH}{SOUTH}Gesamt,22.37,165\n", 1),
         (f"{NORTH}{SOUTH}Mean,3.7,27.5\nSD,1.7,12.7\nMax,6.12,45\n", 3),
@@ -34,10 +35,11 @@ def test_summaries_are_left_out_with_a_note(tmp_path, body, count):
     assert any(f"Left out {count} row" in note for note in regx.fit("y ~ x", table).notes)
 
 
+@pytest.mark.parametrize("summary", ["sum", "mean"])
 @pytest.mark.parametrize("rows", [6, 1500])
-def test_a_total_among_nothing_but_numbers(tmp_path, rows):
+def test_a_summary_among_nothing_but_numbers(tmp_path, rows, summary):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 2)), columns=["x", "y"])
-    text = pd.concat([table, table.sum().to_frame().T]).to_csv(index=False)
+    text = pd.concat([table, table.agg([summary])]).to_csv(index=False)
     assert np.array_equal(read_of(tmp_path, text), table)
 
 
@@ -54,6 +56,7 @@ def test_a_word_among_numbers_is_a_total_though_the_model_does_not_use_its_colum
         "Good,1,2\nGood,3,4\nAverage,2,3\nPoor,5,1\nAverage,7,7\n",
         "Good,1,2\nGood,3,4\nPoor,5,1\nAverage,7,7\n",
         "a,0,0\nb,12.5,25\nc,25,50\nd,37.5,75\n",
+        "a,1,2.5\nb,3,7.5\nc,1,2.5\nd,3,7.5\ne,2,5\n",
         "a,10,1\nb,20,2\nc,30,3\nd,60,6\n",
         "a,1,1\nb,-1,1\nc,1,-1\nd,-1,-1\ne,0,0\n",
     ],
