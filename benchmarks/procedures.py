@@ -36,6 +36,32 @@ def run(only):
         else:
             outcome = f"{target}×, {verdict(theirs / own >= target)}" if target else "none"
             row(name, size, duration(own), peer, duration(theirs), f"{theirs / own:,.1f}×", outcome)
+    if only in "growth":
+        print()
+        growth()
+
+
+def growth():
+    """How the exhaustive search slows with more terms."""
+
+    def seconds(fit):
+        found = []
+        job = partial(regx.select, fit, "exhaustive", progress=False)
+        (taken,) = medians(lambda: found.append(job().proven), seconds=1, most=3)
+        return duration(taken) if all(found) else "not proven in 60 s"
+
+    def with_factors(count):
+        X, y = half_active(1000, count)
+        table = {f"f{j}": np.digitize(x, [-0.4, 0.4]).astype(str) for j, x in enumerate(X.T)}
+        return regx.fit("y ~ " + " + ".join(f"C({name})" for name in table), table | {"y": y})
+
+    heading("Terms of 1,000 rows", "How many", "Times")
+    for name, counts, make in (
+        ("independent columns", (40, 50, 60), lambda k: regx.fit(*half_active(1000, k))),
+        ("correlated 0.8", (40, 50, 60), lambda k: regx.fit(*half_active(1000, k, 0.8))),
+        ("factors of 3 levels", (15, 20, 25), with_factors),
+    ):
+        row(name, ", ".join(map(str, counts)), ", ".join(seconds(make(k)) for k in counts))
 
 
 def beside_r(ours, peer, package, X, y, code, tolerance=1e-8, **matrices):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regx._tables.numbers import all_numbers, is_numbers, is_text, marks_shown, stripped, to_numbers
-from regx._tables.origin import origin_of
+from regx._tables.origin import counted, origin_of
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -16,6 +16,9 @@ _DATE = (
     rf"|[0-9]{{1,4}}[-/. ]*{_MONTH}[-/, ]*[0-9]{{2,4}}"
     rf"|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?:[ T][0-9].*)?"
 )
+_DURATION = r"(?:[0-9]+ days?,? )?[0-9]+(?::[0-9]{2}){1,2}(?:[.,][0-9]+)?"
+_UNIT = r"^[-+]?[0-9][0-9.,]* ?([^0-9.,].{0,9})$"
+_MOST_DOSES = 12  # So few values such as 10 mg or 8:30 may well be meant as levels.
 _DAY_OR_MONTH = r"(?:0?[1-9]|1[0-2])[-/.](?:0?[1-9]|1[0-2])[-/.]"
 
 
@@ -41,6 +44,8 @@ def typed(
                 )
         elif name not in factors and column.dtype != np.float32:
             column = column.astype(np.float64)  # Integers would overflow in I(x**9).
+        if name not in factors:
+            _refuse_code(table, name)
         columns[name] = column
     return pd.DataFrame(columns, index=table.index)
 
@@ -78,6 +83,7 @@ def from_text(
     if not is_factor:
         levels = text.dropna().drop_duplicates()
         _refuse_dates(name, levels)
+        _refuse_measures(name, levels)
         refuse_two_spellings(name, levels, f"write C({name})")
     return text.astype(object).where(text.notna(), None)
 
@@ -102,6 +108,31 @@ def _refuse_dates(name: str, levels: pd.Series) -> None:
             f"column {name!r} holds dates, such as {dates.iloc[0]!r}"
             f"{', in which day and month are ambiguous' * unclear}: convert them to numbers, "
             f"leave the column out, or write C({name}) to make a factor of it"
+        )
+
+
+def _refuse_measures(name: str, levels: pd.Series) -> None:
+    if len(levels) <= _MOST_DOSES:
+        return
+    units = levels.str.extract(_UNIT)[0]
+    for what, alike in (
+        ("times", levels.str.fullmatch(_DURATION)),
+        ("numbers with a unit", units.isin(units.mode().iloc[:1])),
+    ):
+        if alike.mean() > 0.8:
+            raise ValueError(
+                f"column {name!r} holds {what}, such as {levels[alike].iloc[0]!r}: convert them to "
+                f"plain numbers, leave the column out, or write C({name}) to make a factor of it"
+            )
+
+
+def _refuse_code(table: pd.DataFrame, name: str) -> None:
+    code = (origin := origin_of(table)) and origin["codes"].get(name)
+    if code and (count := int((table[name] == code).sum())):
+        raise ValueError(
+            f"column {name!r} has {code} in {counted(count, 'row')}, apart from its other values. "
+            f"If that stands for a missing cell, read the file with missing={code} "
+            f'(--missing={code}); if it is data, with missing="NA"'
         )
 
 

@@ -18,7 +18,7 @@ from regx._tables.layout import (
     split_lines,
     width_of,
 )
-from regx._tables.numbers import MISSING, NO_NUMBER, marks_shown
+from regx._tables.numbers import MISSING, NO_NUMBER, marks_shown, suggests_thousands
 from regx._tables.origin import counted
 
 PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
@@ -154,7 +154,7 @@ def _read(
     decimal, unclear = "," if marks == {","} else ".", []
     if separator == "," and not options.decimal:
         decimal = "."  # Whoever separates by commas writes 25.461 for a fraction.
-    elif len(marks) > 1 or (separator == ";" and not marks):
+    elif len(marks) > 1 or (not marks and _may_group(separator, sample)):
         marks, unclear = {".", ","}, pointed  # Here 1.234 may be a thousand and more.
     gaps = {*options.codes, *NO_NUMBER}
     numeric = [all(c in gaps or c.strip("+-.,0123456789") == "" for c in cs) for cs in sample]
@@ -168,6 +168,10 @@ def _read(
     if decimal == "." and any(table[i].dtype.kind == "f" for i in pointed):
         marks.add(".")
     return table, marks
+
+
+def _may_group(separator: str, sample: Any) -> bool:
+    return separator == ";" or any(map(suggests_thousands, sample))
 
 
 def _is_names(column: pd.Series) -> bool:

@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from regx._backend.options import choose, listing, whole
 from regx._tables.cells import from_text
 from regx._tables.delimited import Options, parse
-from regx._tables.numbers import is_numbers, is_text, stripped
+from regx._tables.numbers import is_numbers, is_text, missing_code, stripped
 from regx._tables.origin import KEY, Origin, identity_of
 from regx._tables.tidy import tidy, without_codes
 from regx._tables.workbook import sheet_text
@@ -103,6 +103,8 @@ class File:
             twice = listing(map(repr, table.columns[table.columns.duplicated()].unique()))
             raise ValueError(f"{file} has more than one column named {twice}")
         unread = [name for name in table if kind != "parquet" and _is_unread(table[name])]
+        settled = options.missing == () or "NA" in (options.missing or ())
+        codes = {} if settled else {name: missing_code(table[name]) for name in table}
         rows, columns = table.shape
         table.attrs[KEY] = Origin(
             file=file,
@@ -112,6 +114,7 @@ class File:
             notes=notes,
             marks=sorted(marks),
             unread=unread,
+            codes={name: code for name, code in codes.items() if code},
         )
         return table
 

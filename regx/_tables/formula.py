@@ -39,6 +39,7 @@ def terms_of(
         parsed, labels = _parse(formula, table, intercept, extras)
     else:
         parsed, labels = _all_but(y, table, intercept, extras)
+    formula = formula and formulas.with_backticks(formula, table.columns)
     dotted = formula is None or parsed[1] != formulas.parse(formula, ())[1]
     return parsed, _used(table, *parsed[:2], extras), labels if dotted else []
 
@@ -47,6 +48,7 @@ def _parse(
     formula: Any, table: pd.DataFrame, intercept: bool, extras: dict[str, Any]
 ) -> tuple[Parsed, list[str]]:
     """Also gives the columns that are labels."""
+    formula = formulas.with_backticks(formula, table.columns)
     response, explicit, _ = formulas.parse(formula, ())
     require_columns(table, formulas.mentioned(formula))
     taken = formulas.variables(response, table.columns)[0] + _column_names(extras)

@@ -63,6 +63,30 @@ def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
     return {mark for marks in map(marks_of, columns) if len(marks) == 1 for mark in marks}
 
 
+def suggests_thousands(cells: Collection[str]) -> bool:
+    """Whether 650 stands beside 2.500. Whoever writes fractions gives 650.000, or else 2.5."""
+    whole = [abs(int(cell)) for cell in cells if re.fullmatch(r"-?[0-9]{1,3}", cell)]
+    marked = [cell for cell in cells if re.fullmatch(r"-?[0-9]{1,3}\.[0-9]{3}", cell)]
+    return bool(whole and marked) and (
+        any(cell.endswith("0") for cell in marked)
+        or max(whole) > 10 * max(abs(float(cell)) for cell in marked)
+    )
+
+
+def missing_code(column: pd.Series) -> int | None:
+    """A value such as -999 that stands apart from all the others."""
+    if column.dtype.kind not in "fi":
+        return None
+    for end in (column.min(), column.max()):
+        if re.fullmatch(r"(?:-9{2,}|9{3,})(?:\.0)?", str(end)):
+            others, repeated = column[column != end], (column == end).sum() > 1
+            low, high = others.min(), others.max()
+            far = min(abs(end - low), abs(end - high)) > 2 * (high - low) > 0
+            if (far and (repeated or end < 0)) or (repeated and end < 0 <= low):
+                return int(end)
+    return None
+
+
 def to_numbers(
     name: str, text: pd.Series, shown: Collection[str], is_response: bool = False
 ) -> pd.Series:

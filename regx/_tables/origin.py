@@ -22,6 +22,7 @@ class Origin(TypedDict):
     notes: list[str]  # what was left out
     marks: list[str]  # the decimal marks that the file may use
     unread: list[str]  # columns of numbers that stayed text, for a stray word or an unclear mark
+    codes: dict[str, int]  # columns with a value that looks like a code for a missing cell
 
 
 def origin_of(table: pd.DataFrame) -> Origin | None:

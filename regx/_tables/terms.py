@@ -3,7 +3,7 @@
 import builtins
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +20,7 @@ from regx._backend.options import listing
 from regx._model import labels
 
 # The functions that a formula may call, besides formulaic's own.
-_FUNCTIONS = {"sqrt": np.sqrt, "log1p": np.log1p, "sin": np.sin, "cos": np.cos}
+_FUNCTIONS = {name: getattr(np, name) for name in ("sqrt", "cbrt", "log1p", "sin", "cos")}
 _ONE = Term([Factor("1", eval_method="literal")])
 # formulaic would take a column headed 1 for the intercept.
 _ALIAS = {"1": "1 "}
@@ -30,7 +30,7 @@ def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term],
     """The response's terms, the other terms, and whether there is an intercept."""
     try:
         parsed = Formula.from_spec(
-            formula.replace("`1`", "`1 `"),
+            with_backticks(formula, ()).replace("`1`", "`1 `"),
             context={"__formulaic_variables_available__": [_ALIAS.get(c, c) for c in columns]},
         )
     except (FormulaicError, SyntaxError) as error:
@@ -47,7 +47,7 @@ def parse(formula: str, columns: Iterable[str]) -> tuple[list[Term], list[Term],
 def _refuse_arithmetic(formula: str) -> None:
     """formulaic reads x^2 as x, and y - x ~ a as y ~ a."""
     in_response = True
-    for left, right in pairwise(tokenize(formula)):
+    for left, right in pairwise(tokenize(with_backticks(formula, ()))):
         if right.kind is not Token.Kind.OPERATOR:
             continue
         in_response = in_response and not right.token.startswith("~")
@@ -59,6 +59,16 @@ def _refuse_arithmetic(formula: str) -> None:
             raise ValueError(
                 f"in {formula!r}, {right.token} crosses terms; for a power write I({left.token}**2)"
             )
+
+
+def with_backticks(formula: str, columns: Container[str]) -> str:
+    """Inside a call, Python would take a heading such as Solar.R for an attribute."""
+
+    def quoted(found: re.Match[str]) -> str:
+        is_heading = found[1] and (found[1] in columns or re.search(r"\.(?:\d|\.|$)", found[1]))
+        return f"`{found[1]}`" if is_heading else found[0]
+
+    return re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])([^\W\d]\w*\.[\w.]*)""", quoted, formula)
 
 
 def mentioned(formula: str) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from regx._backend.options import listing
 from regx._tables.cells import is_label
 from regx._tables.delimited import Cells, Options
+from regx._tables.footer import find_footer
 from regx._tables.numbers import is_numbers, is_text, stripped, to_numbers
 from regx._tables.origin import counted
 from regx._tables.totals import find_totals
@@ -30,7 +31,8 @@ def tidy(cells: Cells, names: Collection[str], options: Options) -> pd.DataFrame
         table = table.iloc[:-1]
 
     table = _with_numbers(table, marks, options)
-    if totals := find_totals(table):
+    totals = find_totals(table)
+    if totals := totals | find_footer(table, totals):
         places = listing(
             f"{i + 1}{f' ({word!r})' * bool(word)}" for i, word in sorted(totals.items())
         )

@@ -42,7 +42,7 @@ def find_totals(table: pd.DataFrame) -> dict[int, str]:
 
     def sums_up(i: int, *runs: _Sums) -> bool:
         cells, word = np.array([column[i] for column in columns]), words.get(i, "")
-        if word and not _is(_OTHER, word):
+        if word and not is_word(_OTHER, word):
             return any(_is_as_worded(cells, sums, word) for sums in runs)
         last, unlabelled = i == count - 1, any(blank[i] for blank in labels)
         if last and _is_all_means(cells, runs[0], unlabelled):
@@ -51,7 +51,7 @@ def find_totals(table: pd.DataFrame) -> dict[int, str]:
         return any(_digits_matched(cells, sums) >= needed for sums in runs)
 
     found, levels = dict[int, str](), set[str]()
-    if not _is(_MEAN, words.get(0, "")) and sums_up(0, _Sums(columns).add(1, count)):
+    if not is_word(_MEAN, words.get(0, "")) and sums_up(0, _Sums(columns).add(1, count)):
         found[0] = words.get(0, "")  # A grand total may come first.
     runs = [_Sums(columns)]  # of all the rows above, and of those since the last total
     marked = iter(sorted({*words, count - 1, count}))
@@ -60,7 +60,7 @@ def find_totals(table: pd.DataFrame) -> dict[int, str]:
         word = words.get(i, "")
         if word not in levels or i in certain:
             runs, summed = [sums.add(summed, i) for sums in runs], i
-            follows = i - 1 in found and _is(_OTHER, word)
+            follows = i - 1 in found and is_word(_OTHER, word)
             if i in certain or follows or sums_up(i, *runs):
                 found[i], runs, summed, start = word, [runs[0], _Sums(columns)], i + 1, i
             elif word:
@@ -80,7 +80,7 @@ def _filled(cells: Any) -> int:
 
 def _is_as_worded(cells: Any, sums: _Sums, word: str) -> bool:
     """Not every cell need match: some are ids or ratios, and all may have been rounded."""
-    if _is(rf"(?:.* )?(?:{_MEAN})(?:[ :].*)?", word):
+    if is_word(rf"(?:.* )?(?:{_MEAN})(?:[ :].*)?", word):
         close = _near(cells, sums.total / np.maximum(sums.count, 1), 2e-2) & (sums.count > 1)
         return bool(2 * close.sum() > _filled(cells))
     return bool(2 * _near(cells, sums.total, 5e-3).sum() >= max(_filled(cells), 1))
@@ -126,13 +126,13 @@ def _words(table: pd.DataFrame) -> tuple[dict[int, str], set[int]]:
         leads = table.loc[:, :name].iloc[:, :-1].isna().all(axis=1).to_numpy()
         for word, rows in hits.groupby(hits).groups.items():
             last = list(rows) == [len(table) - 1]
-            plain = _is(_SUM, word) or (last and _is(_MEAN, word) and others.is_unique)
-            if _is("(?:.* )?sub[- ]?totals?(?:[ :].*)?|grand total", word):
+            plain = is_word(_SUM, word) or (last and is_word(_MEAN, word) and others.is_unique)
+            if is_word("(?:.* )?sub[- ]?totals?(?:[ :].*)?|grand total", word):
                 certain.update(rows)
             elif (in_numbers and word.lower() != "n") or (last and plain):
                 certain.update(rows[leads[rows]])
     return words, certain
 
 
-def _is(pattern: str, word: str) -> bool:
+def is_word(pattern: str, word: str) -> bool:
     return re.fullmatch(f"(?i)(?:{pattern})[.:]?", word) is not None

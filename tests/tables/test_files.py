@@ -240,3 +240,45 @@ def test_a_stray_word_in_the_response_is_not_offered_a_factor(tmp_path):
         fit_of(tmp_path, text, "a ~ b")
     with pytest.raises(ValueError, match=r"--missing.*C\(a\)"):
         fit_of(tmp_path, text, "b ~ a")
+
+
+def test_thousands_between_tabs_are_not_taken_for_fractions(tmp_path):
+    (path := tmp_path / "data.tsv").write_text("x\ty\n650\t1\n2.500\t5\n900\t2\n1.200\t2\n")
+    with pytest.raises(ValueError, match="'x' is ambiguous"):
+        regx.fit("y ~ x", path)
+    assert regx.read(path, decimal=",").x.tolist() == [650, 2500, 900, 1200]
+    path.write_text("x\ty\n2\t1\n2.501\t5\n1.204\t2\n")
+    assert regx.read(path).x.tolist() == [2, 2.501, 1.204]
+
+
+@pytest.mark.parametrize(("code", "times"), [(-999, 1), (-99, 2), (9999, 2)])
+def test_a_code_for_missing_cells_is_not_fitted(tmp_path, code, times):
+    rows = "x,y\n1,2\n20,3\n70,9\n45,4\n"
+    with pytest.raises(ValueError, match=f"'x' has {code} in {times} row.*missing={code}"):
+        fit_of(tmp_path, rows + f"{code},5\n" * times, "y ~ x")
+    path = tmp_path / "data.csv"
+    assert regx.fit("y ~ x", regx.read(path, missing=code)).n == 4
+    assert regx.fit("y ~ x", regx.read(path).replace(code, np.nan)).n == 4
+    assert regx.fit("y ~ x", regx.read(path, missing="NA")).n == 4 + times
+    assert fit_of(tmp_path, f"{rows}{code},5\n{code * 0.9},6\n", "y ~ x").n == 6
+
+
+@pytest.mark.parametrize(("cell", "what"), [("0:{}:04", "times"), ("{}.5 mph", "with a unit")])
+def test_many_times_or_measures_do_not_become_a_factor(tmp_path, cell, what):
+    def text(levels):
+        return "x,y\n" + "".join(f"{cell.format(10 + i % levels)},{i}\n" for i in range(40))
+
+    with pytest.raises(ValueError, match=what):
+        fit_of(tmp_path, text(20), "y ~ x")
+    assert fit_of(tmp_path, text(20), "y ~ C(x)").rank == 20
+    assert fit_of(tmp_path, text(3), "y ~ x").rank == 3
+
+
+@pytest.mark.parametrize("prefix", ["x.no.", "x.no"])
+def test_dotted_headings_work_inside_calls(tmp_path, prefix):
+    formula = "cbrt(y) ~ log(x1) + I(x2**2) + x3 + C(x5 > 5)"
+    dotted = fit_of(tmp_path, CLEAN.replace("x", prefix), formula.replace("x", prefix))
+    expected = regx.fit(formula, regx.example())
+    assert np.array_equal(dotted.coef, expected.coef)
+    assert np.allclose(dotted.predict(tmp_path / "data.csv"), expected.fitted)
+    assert np.array_equal(regx.select(dotted).fit.coef, regx.select(expected).fit.coef)
