@@ -1,7 +1,6 @@
 """The numpy adapter."""
 
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -78,7 +77,9 @@ class NumpyOps(Ops):
 
     def run(self, kernel: Callable[..., T], *arrays: Any, **static: Any) -> T:
         # Once woken, BLAS's threads spin for a tenth of a second, on the cores that blocks need.
-        with threads.serial_blas if _is_tall_and_thin(arrays) else nullcontext(), self.scope():
+        with self.scope():
+            if _is_tall_and_thin(arrays):
+                return threads.with_serial_blas(partial(kernel, self, *arrays, **static))
             return kernel(self, *arrays, **static)
 
     def workers(self) -> int:

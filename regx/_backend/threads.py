@@ -18,65 +18,79 @@ T = TypeVar("T")
 
 # Beyond this many, workers mostly wait for the interpreter's lock.
 _MOST_WORKERS = 8
-# One pool at a time: nested blocks and other threads' calls run in place.
-_busy = threading.Lock()
 
-
-class _SerialBlas:
-    """A context in which BLAS has one thread. The last user to leave restores the others."""
-
-    def __init__(self) -> None:
-        self.lock, self.users, self.held = threading.Lock(), 0, list[int]()
-
-    def threads(self) -> list[int]:
-        """What each BLAS library has outside the context."""
-        return self.held or [library.num_threads or 1 for library in _blas()]
-
-    def __enter__(self) -> None:
-        with self.lock:
-            self.users += 1
-            if self.users == 1:
-                self.held = self.threads()
-                for library in _blas():
-                    library.set_num_threads(1)
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                for library, count in zip(_blas(), self.held, strict=True):
-                    library.set_num_threads(count)
-                self.held = []
-
-
-serial_blas = _SerialBlas()
+_lock = threading.Lock()
+_holders = set[object]()  # the calls that hold BLAS to one thread
+_usual = list[int]()  # each BLAS library's threads before they did
+_pool_user = list[object]()  # One at a time: nested blocks and other threads' calls run in place.
 
 
 def workers() -> int:
-    return min(*serial_blas.threads() or [1], _MOST_WORKERS)
+    return min(*_threads() or [1], _MOST_WORKERS)
+
+
+def with_serial_blas(job: Callable[[], T]) -> T:
+    token = object()
+    try:
+        _hold(token)
+        return job()
+    finally:
+        try:
+            _release(token)
+        finally:  # Ctrl-C may have cut it short.
+            _release(token)
 
 
 def ordered_map(function: Callable[[int], T], items: range) -> Generator[T]:
-    count = 1 if _busy.locked() or len(items) < 2 else workers()
-    if count < 2 or not _busy.acquire(blocking=False):
-        yield from map(function, items)
-        return
-    pool, quiet = _pool(count, os.getpid()), np.errstate(all="ignore")(function)
-    pending: deque[Any] = deque()
+    count = 1 if _pool_user or len(items) < 2 else workers()
+    token, pending = object(), deque[Any]()
     try:
-        with serial_blas:
-            try:
-                for item in items:
-                    pending.append(pool.submit(quiet, item))
-                    if len(pending) > 2 * count:  # Bounds the memory, and the wait after Ctrl-C.
-                        yield pending.popleft().result()
-                while pending:
-                    yield pending.popleft().result()
-            finally:
-                for future in pending:
-                    future.cancel() or future.exception()
+        if count < 2 or not _hold(token, pool=True):
+            yield from map(function, items)
+            return
+        pool, quiet = _pool(count, os.getpid()), np.errstate(all="ignore")(function)
+        for item in items:
+            pending.append(pool.submit(quiet, item))
+            if len(pending) > 2 * count:  # Bounds the memory, and the wait after Ctrl-C.
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
-        _busy.release()
+        try:
+            for future in pending:
+                future.cancel() or future.exception()
+            _release(token)
+        finally:
+            _release(token)
+
+
+def _threads() -> list[int]:
+    return _usual[:] or [library.num_threads or 1 for library in _blas()]
+
+
+def _hold(token: object, pool: bool = False) -> bool:
+    """Hold BLAS to one thread. Gives whether the pool is now this caller's."""
+    with _lock:
+        _holders.add(token)
+        if not _usual:
+            _usual.extend(_threads())
+            for library in _blas():
+                library.set_num_threads(1)
+        if pool and not _pool_user:
+            _pool_user.append(token)
+        return token in _pool_user
+
+
+def _release(token: object) -> None:
+    """The last holder restores BLAS's threads. It is safe to repeat."""
+    with _lock:
+        _holders.discard(token)
+        if token in _pool_user:
+            _pool_user.clear()
+        if _usual and not _holders:
+            for library, count in zip(_blas(), _usual, strict=True):
+                library.set_num_threads(count)
+            _usual.clear()
 
 
 @cache

@@ -82,7 +82,8 @@ def trace(sample: Sample, columns: Array | None, penalties: Array | None) -> Tra
     press = leave_one_out.press(
         ops, leave_one_out.on_rows(sample, root, right, outside), lost, along
     )
-    best = ops.first(press <= xp.min(press, axis=1, keepdims=True))
+    least = xp.min(press, axis=1, keepdims=True)
+    best = ops.first(press <= least * (1 + LIMITS[ops.bits].aliased))  # Rounding must not choose.
     unit, df = root.scale[:, -1:] ** 2, xp.sum(kept, axis=2) + int(frame.intercept)
     constant = xp.vecdot(y, y)[:, None] == 0
     rss, press = (xp.where(constant, 0.0, a * unit) for a in (rss, press))

@@ -7,6 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import regx
+from regx._backend import threads
 from tests import oracle
 from tests.oracle import D8_X, D8_Y
 
@@ -56,3 +57,24 @@ def test_threads_change_no_answer_and_no_setting():
         run()
     for result in results[:3]:
         oracle.assert_close(result, results[3], 1e-11)
+
+
+@pytest.mark.parametrize("rows", [1000, 100_000])
+@pytest.mark.parametrize("moment", [1, 2])
+@threadpool_limits.wrap(2)
+def test_an_interrupt_while_setting_threads_changes_no_setting(monkeypatch, rows, moment):
+    X, y, _ = oracle.problem(rows, 8)
+    before, library, calls = threadpool_info(), threads._blas()[0], []
+
+    def interrupted(count, real=library.set_num_threads):
+        calls.append(count)
+        if len(calls) == moment:
+            raise KeyboardInterrupt
+        real(count)
+
+    monkeypatch.setattr(library, "set_num_threads", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        regx.fit(X, y)
+    assert threadpool_info() == before
+    assert not (threads._holders)
+    assert not (threads._pool_user)

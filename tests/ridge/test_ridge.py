@@ -113,3 +113,10 @@ def test_a_wild_x_is_not_taken_for_a_leverage_of_one(wild):
             exact.append(float(sum((errors[i] / (1 - hat[i, i])) ** 2 for i in range(30))))
     for fit in (regx.fit(X, y), regx.fit(X, y, weights=ones)):
         np.testing.assert_allclose(regx.ridge(fit, penalties).press, exact, rtol=1e-7)
+
+
+def test_a_flat_press_gives_the_least_penalty():
+    x = np.eye(8)[3]
+    y = np.random.default_rng(1).normal(size=8) + 3 * x
+    found = regx.ridge(regx.fit(x, y, intercept=False))
+    assert found.penalty == found.penalties[0]
