@@ -17,9 +17,10 @@ def run(only):
             sizes = [(rows, resamples), (10 * rows, resamples)] + [(rows, 10 * resamples)] * bool(
                 resamples
             )
-            base, *larger = medians(
-                *(job(backend, call, *size) for size in sizes), seconds=2, most=5
-            )
+            jobs = [job(backend, call, *size) for size in sizes]
+            for warm in jobs:  # Compiles.
+                warm()
+            base, *larger = medians(*jobs, seconds=2, most=5)
             growth = [f"{time / base:.1f}×, {verdict(time <= 12 * base)}" for time in larger]
             row(backend, name, f"{rows:,}", resamples or "", duration(base), *(*growth, "")[:2])
 

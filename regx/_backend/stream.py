@@ -52,7 +52,8 @@ def multinomial(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     """(resamples, n): how often each of n items comes up in n draws with replacement."""
 
     def count(positions: Array, *key: Array) -> Array:
-        return ops.count(ops.fused(_index, positions, *key, n=n, signed=_is_signed(ops)), n)
+        counts = ops.count(ops.fused(_index, positions, *key, n=n, signed=_is_signed(ops)), n)
+        return ops.xp.astype(counts, ops.xp.int8)  # The chance of 128 is below 1e-200.
 
     return _draw(ops, seed, resamples, n, count)
 

@@ -13,6 +13,8 @@ from regx._model.fit import Fit
 from regx._resampling.plan import Plan
 from regx._resampling.schemes import Partition
 
+_COMPACT_BYTES = 2  # for a count and its row's flag
+
 
 class Method(NamedTuple):
     """How a run is cut up and solved. It depends on shapes alone."""
@@ -24,6 +26,8 @@ class Method(NamedTuple):
     steps: int  # conjugate gradient steps to allow, or 0 to form Gram matrices
     leverage_limit: float  # the most that conjugate gradients allow
     intercept: bool
+    #: Resamples at a time where their counts are compact and rows are taken in blocks; or 0.
+    tall_batch: int = 0
 
     @property
     def by_folds(self) -> bool:
@@ -52,7 +56,7 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
             steps, limit = math.ceil(1.25 * expected) + 2, -math.log(held) / 40
     keep_pairs = not (by_folds or steps) and pair_bytes < space // 2 and plan.total > width
 
-    each = item * (6 * rows + (0 if steps else 4 * width**2))
+    each, tall_batch = item * (6 * rows + (0 if steps else 4 * width**2)), 0
     if batch is None:
         # Pairwise products that are formed afresh must be shared among many resamples.
         wanted = max(ops.batch_cells // (rows + width**2), 32 if keep_pairs else 128)
@@ -61,14 +65,22 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
         units = plan.total // stride
         workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (each * workers)
-        turns = math.ceil(units / (workers * max(min(wanted, room), 1)))
-        batch = math.ceil(units / (workers * turns)) * stride  # No worker is left idle.
+        batch = _evenly(units, min(wanted, room), workers) * stride
+        if scheme is not None and not (by_folds or steps or keep_pairs) and room < wanted:
+            room = (space // 2) // (_COMPACT_BYTES * rows + item * 6 * width**2 * workers)
+            tall_batch = _evenly(units, min(wanted, room), 1) * (room > batch)
     else:
         batch = min(whole("batch", batch, 1), plan.total)
         needed = item * 5 * rows * (batch // folds) if by_folds else batch * each
         within_memory(f"a batch of {batch:,} resamples", needed, ops.memory())
     careful_batch = max(min(batch, space // (item * 32 * (rows + width**2))), 1)
-    return Method(batch, careful_batch, stride, keep_pairs, steps, limit, fit.labels.intercept)
+    intercept = fit.labels.intercept
+    return Method(batch, careful_batch, stride, keep_pairs, steps, limit, intercept, tall_batch)
+
+
+def _evenly(units: int, most: int, workers: int) -> int:
+    """A batch of at `most` so many, with which no worker is left idle."""
+    return math.ceil(units / (workers * math.ceil(units / (workers * max(most, 1)))))
 
 
 class Engine:
@@ -90,15 +102,29 @@ class Engine:
         weights = self.weights(counts)
 
         def directly() -> reweight.Correction:
-            gram = reweight.grams(ops, factor.basis, weights, self.pairs)
-            error = ops.eps * ops.xp.max(ops.xp.linalg.diagonal(gram)[:, :-1], axis=1)
-            return reweight.solve_grams(ops, factor, gram, self.probes, error)
+            return self._from_grams(reweight.grams(ops, factor.basis, weights, self.pairs))
 
         if not steps:
             return directly()
         return ops.rarely(
             self.uneven, directly, lambda: reweight.solve_iteratively(ops, factor, weights, steps)
         )
+
+    def solve_compact(self, counts: Array) -> reweight.Correction:
+        """The same for counts of a small type. Only a block of them is made floats at a time."""
+        ops, factor = self.ops, self.factor
+
+        def kernel(w: Array | None, basis: Array, own: Array) -> tuple[tuple[()], tuple[Array]]:
+            return (), (reweight.grams(ops, basis, weigh(ops.real(own), w).T, None),)
+
+        size = max(4 * ops.block_cells // factor.basis.shape[1] ** 2, 2048)
+        _, (gram,) = ops.blocks(kernel, factor.weights, factor.basis, counts.T, size=size)
+        return self._from_grams(gram)
+
+    def _from_grams(self, gram: Array) -> reweight.Correction:
+        ops = self.ops
+        error = ops.eps * ops.xp.max(ops.xp.linalg.diagonal(gram)[:, :-1], axis=1)
+        return reweight.solve_grams(ops, self.factor, gram, self.probes, error)
 
     def solve_folds(self, plan: Plan, held: Array) -> tuple[Array, reweight.Correction]:
         """The fast route for folds, given as padded lists of rows. Gives their residuals too."""

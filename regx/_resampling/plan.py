@@ -101,6 +101,12 @@ def counts_of(
 
 def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, Array]:
     """For consecutive resamples, each row's count as a float, and whether it is to be scored."""
+    counts, scored = draw_compactly(ops, plan, draws, resamples)
+    return ops.real(counts), scored
+
+
+def draw_compactly(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, Array]:
+    """The same, with the counts in their own small type."""
     xp = ops.xp
     if plan.scheme is None:
         counts = xp.take(draws.counts, resamples, axis=0)
@@ -112,7 +118,7 @@ def draw(ops: Ops, plan: Plan, draws: Draws, resamples: Array) -> tuple[Array, A
         scored = ~counts if counts.dtype == xp.bool else counts == 0
     if draws.unit is not None:
         counts, scored = (xp.take(array, draws.unit, axis=1) for array in (counts, scored))
-    return ops.real(counts), scored
+    return counts, scored
 
 
 def held_out(ops: Ops, plan: Plan, draws: Draws, rounds: Array) -> list[Array]:

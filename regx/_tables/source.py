@@ -36,7 +36,7 @@ class TableSource:
             one_row = set(self.needed) <= set(new.index) or len(self.needed) != 1
             new = new.to_frame().T if one_row else new.to_frame(self.needed[0])
         if not is_table(new):
-            if [*map(formulas.heading, self.recipe.column_names[self.intercept :])] == self.needed:
+            if self._is_plain:
                 return None
             raise TypeError(
                 "this fit's terms are not plain columns, so new rows must come as a table "
@@ -49,9 +49,13 @@ class TableSource:
         for name in self.needed:
             if name in text and cells[name].dtype.kind in "fiu":
                 cells[name] = table[name].astype(object).where(cells[name].notna())
-            elif name not in self.levels and name not in self.factors and self._is_number(name):
+            elif cells[name].dtype.kind != "f" and self._is_number(name):
                 cells[name] = as_numbers(name, cells[name])
         complete = cells.notna().all(axis=1).to_numpy()
+        if self._is_plain and complete.all():  # formulaic would only copy them, three times.
+            design = cells.to_numpy(np.float64, copy=True)
+            refuse_undefined(design, self.needed, cells.index)
+            return design, table.index
         design = np.full((len(table), len(self.recipe.column_names) - self.intercept), np.nan)
         if complete.any():
             if self._moving_column is not None:
@@ -98,6 +102,11 @@ class TableSource:
             raise ValueError(f"{name} has no label in {name_rows(self.table.index[missing])}")
         return values[self.complete]
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the design is just some of the table's columns."""
+        return [*map(formulas.heading, self.recipe.column_names[self.intercept :])] == self.needed
+
     @cached_property
     def _moving_column(self) -> str | None:
         """A column such as I(x - x.mean()), which a row does not give when it comes alone."""
@@ -110,6 +119,8 @@ class TableSource:
         return None
 
     def _is_number(self, name: str) -> bool:
+        if name in self.levels or name in self.factors:
+            return False
         return bool(typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f")
 
 

@@ -79,7 +79,8 @@ def score_sizes(sample: Sample, found: Predictors, rows: Array, asked: Array) ->
         size = max(ops.block_cells // (batch * sizes), 64)
         return ops.blocks(kernel, None, rows, factor.data[:, -1], weights.T, copies.T, size=size)[1]
 
-    if found.lam is not None or frame.pairs is None:
+    gram_is_dear = frame.pairs is None and (sample.is_wide or 8 * sizes < factor.basis.shape[1])
+    if found.lam is not None or gram_is_dear:
         return from_rows()
     # Each model's residuals are a combination of [Q e], so their squares are a quadratic form.
     columns = frame.in_basis()

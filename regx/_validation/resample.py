@@ -22,6 +22,7 @@ from regx._resampling.plan import (
     Plan,
     counts_for,
     draw,
+    draw_compactly,
     held_out,
     in_fold_order,
     plan_for,
@@ -126,11 +127,11 @@ def refit_each(
     lost: str = "aliased",
 ) -> Arrays:
     """Each resample's coefficients and RSS. `lost` says which are NaN where it loses rank."""
-    xp, engine = ops.xp, Engine(ops, factor, method)
+    xp, engine, tall = ops.xp, Engine(ops, factor, method), method.tall_batch
 
     def finish(correction: Correction, counts_of: Callable[[Array], Array]) -> Arrays:
         def carefully(members: Array) -> Arrays:
-            counts = counts_of(members)
+            counts = ops.real(counts_of(members))
             refits = engine.refit(counts, want_coef=lost)
             return refits.coef, xp.vecdot(engine.weights(counts), refits.residuals**2)
 
@@ -151,12 +152,13 @@ def refit_each(
             bands = map(of_folds, held_out(ops, plan, draws, members))
             found = tuple(in_fold_order(ops, draws, parts) for parts in zip(*bands, strict=True))
         else:
-            counts, _ = draw(ops, plan, draws, members)
-            found = finish(engine.solve(counts), lambda some: xp.take(counts, some, axis=0))
+            counts, _ = draw_compactly(ops, plan, draws, members)
+            correction = engine.solve_compact(counts) if tall else engine.solve(ops.real(counts))
+            found = finish(correction, lambda some: xp.take(counts, some, axis=0))
         return tuple(xp.reshape(a, (members.shape[0], -1)) for a in found), ()
 
-    size = max(method.batch // method.stride, 1)
-    (coef, rss), _ = ops.over_resamples(kernel, plan.total // method.stride, size, tick)
+    size, outer = tall or max(method.batch // method.stride, 1), ops.in_turn() if tall else ops
+    (coef, rss), _ = outer.over_resamples(kernel, plan.total // method.stride, size, tick)
     refused = blank(ops, status_of(ops, draws))
     return xp.reshape(coef, (plan.total, -1)) + refused, xp.reshape(rss, (-1,)) + refused
 

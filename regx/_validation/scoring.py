@@ -1,13 +1,16 @@
 """Held-out errors, added up by resample and by row. There is one route for each kind of plan."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Arrays, Tick
 from regx._linalg.deletion import delete_rows
 from regx._linalg.factor import Factor
+from regx._linalg.reweight import Correction
+from regx._linalg.rows import weigh
 from regx._resampling.engine import Engine, Method, gather
-from regx._resampling.plan import Draws, Plan, draw, held_out, in_fold_order
+from regx._resampling.plan import Draws, Plan, draw, draw_compactly, held_out, in_fold_order
 from regx._resampling.schemes import Bootstrap, LeaveOneOut
 
 
@@ -129,18 +132,28 @@ def _each_fold(
 def _each_count(
     engine: Engine, weights: Array, copies: Array, draws: Draws, plan: Plan, tick: Tick | None
 ) -> Tally:
-    ops, xp, factor = engine.ops, engine.ops.xp, engine.factor
+    ops, xp, factor, method = engine.ops, engine.ops.xp, engine.factor, engine.method
     n = xp.sum(copies)
     plain = factor.weights is None and draws.unit is None and type(plan.scheme) is Bootstrap
+    # Only a bootstrap reports optimism, and a plain one draws n rows.
+    draws_n = plain or not isinstance(plan.scheme, Bootstrap)
 
-    def kernel(live: Array | None, resamples: Array) -> tuple[Arrays, Arrays]:
+    def optimism_of(correction: Correction, drawn: Array) -> tuple[Array, Array]:
+        shift = correction.direction[:, :-1]
+        drawn = xp.broadcast_to(xp.where(drawn > 0, drawn, 1.0), correction.rss.shape)
+        return (factor.rss + xp.vecdot(shift, shift)) / n - correction.rss / drawn, drawn
+
+    def score(live: Array | None, residuals: Array, scored: Array, *each: Array) -> Any:
+        """By row, and by resample. `each` is the rows' weights and copies."""
+        mask = ops.real(scored)
+        residuals, squares = ops.fused(_masked, residuals, mask)
+        by_row = tuple(add_up(ops, live, array) for array in (mask, residuals, squares))
+        return by_row, (squares @ each[0], mask @ each[1])
+
+    def whole(live: Array | None, resamples: Array) -> tuple[Arrays, Arrays]:
         counts, asked = draw(ops, plan, draws, resamples)
         correction = engine.solve(counts)
-        # Only a bootstrap reports optimism, and a plain one draws n rows.
-        drawn = n if plain or not isinstance(plan.scheme, Bootstrap) else counts @ copies
-        drawn = xp.broadcast_to(xp.where(drawn > 0, drawn, 1.0), resamples.shape)
-        shift = correction.direction[:, :-1]
-        optimism = (factor.rss + xp.vecdot(shift, shift)) / n - correction.rss / drawn
+        optimism, drawn = optimism_of(correction, n if draws_n else counts @ copies)
 
         def carefully(members: Array) -> Arrays:
             own, wanted, size = (xp.take(a, members, axis=0) for a in (counts, asked, drawn))
@@ -160,14 +173,36 @@ def _each_count(
             (correction.direction @ factor.basis.T, asked, 0 * drawn, optimism),
             size=engine.method.careful_batch,
         )
-        mask = ops.real(scored)
-        residuals, squares = ops.fused(_masked, residuals, mask)
-        by_row = tuple(add_up(ops, live, array) for array in (mask, residuals, squares))
-        return (squares @ weights, mask @ copies, unscored, optimism), by_row
+        by_row, errors = score(live, residuals, scored, weights, copies)
+        return (*errors, unscored, optimism), by_row
 
-    size = engine.method.batch
-    by_resample, by_row = ops.over_resamples(kernel, plan.total, size, tick)
-    return Tally(*by_resample, *by_row)
+    def in_blocks(live: Array | None, resamples: Array) -> tuple[Arrays, Arrays]:
+        """Too few resamples fit whole to share the rows' products, so the rows go in blocks."""
+        counts, asked = draw_compactly(ops, plan, draws, resamples)
+        correction = engine.solve_compact(counts)
+
+        def kernel(
+            own: Array | None, basis: Array, counts: Array, asked: Array, *each: Array
+        ) -> Any:
+            each = tuple(weigh(array, own) for array in each)
+            by_row, errors = score(live, correction.direction @ basis.T, asked.T, *each)
+            return by_row, (*errors, *(() if draws_n else (each[1] @ ops.real(counts),)))
+
+        def usual() -> tuple[Arrays, Arrays]:
+            arrays = factor.basis, counts.T, asked.T, weights, copies
+            size = max(ops.block_cells // resamples.shape[0], 1)
+            by_row, (error, scored, *drawn) = ops.blocks(kernel, None, *arrays, size=size)
+            optimism, _ = optimism_of(correction, n if draws_n else drawn[0])
+            return (error, scored, 0 * scored, optimism), by_row
+
+        carefully = partial(ops.blocks, whole, live, resamples, size=max(method.batch // 2, 1))
+        return ops.rarely(xp.any(engine.suspects(correction)), carefully, usual)
+
+    if method.tall_batch:
+        found = ops.in_turn().over_resamples(in_blocks, plan.total, method.tall_batch, tick)
+    else:
+        found = ops.over_resamples(whole, plan.total, method.batch, tick)
+    return Tally(*found[0], *found[1])
 
 
 def _masked(residuals: Array, mask: Array) -> tuple[Array, Array]:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import regx
+from regx._resampling.engine import choose_method
+from regx._resampling.plan import plan_for
 from tests import oracle
 from tests.oracle import D8_X, D8_Y, assert_close, assert_validation
 
@@ -112,6 +114,38 @@ def test_many_folds_of_very_uneven_groups_equal_literal_refits():
     X, y, _ = oracle.problem(900, 2)
     scheme = regx.KFold(140, repeats=2, groups=UNEVEN)
     assert_validation(validating(scheme, 33)(X, y, None), literal(scheme, X, y, None), 1e-11)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "awkward"),
+    [
+        (regx.Bootstrap(30), False),
+        (regx.Bootstrap(30), True),
+        (regx.PoissonBootstrap(30), False),
+        (regx.EvaluationSet(0.3, repeats=30, groups=np.arange(4501) // 3), True),
+    ],
+)
+def test_rows_in_blocks_equal_literal_refits(xp64, monkeypatch, scheme, awkward):
+    """As for very many rows: little room beside the data, and many blocks."""
+    if xp64.name in ("jax", "jit") and (awkward or type(scheme) is not regx.Bootstrap):
+        pytest.skip("slow to compile")
+    X, y, w = oracle.problem(4501, 3)
+    if awkward:  # Some resamples lose rank.
+        X[:, 2] = np.arange(4501) < 2
+    w = w if awkward else None
+    fit = regx.fit(X, y, weights=w)
+    for kind in {type(fit.ops), type(fit.map_arrays(xp64.array).ops)}:
+        monkeypatch.setattr(kind, "workspace", lambda *_: 400_000)
+        monkeypatch.setattr(kind, "block_cells", 5000)
+    assert choose_method(fit, plan_for(fit, scheme, 5, None)[0], None).tall_batch == 15
+
+    result, refits = xp64.on_fit(
+        lambda fit: (regx.validate(fit, scheme, seed=5), regx.resample(fit, scheme, seed=5)), fit
+    )
+    assert_validation(result, literal(scheme, X, y, w), 1e-9)
+    whole = regx.resample(fit, scheme, seed=5, batch=30)
+    assert_close(refits, whole, 1e-9)
+    assert np.isnan(whole).any() == awkward
 
 
 def test_leave_one_out_is_the_fits_own():
