@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -16,6 +17,7 @@ import regx
 from benchmarks.measure import duration, heading, medians, row, verdict
 
 WORKER_BYTES = 600e6
+NO_TRIM = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 @contextmanager
@@ -76,32 +78,31 @@ def run(only):
         beside_lstsq()
 
 
-def larger_than_memory(parts=230, rows=100_000, columns=20):
-    def timed(name, job):
-        start = time.perf_counter()
-        result = job()
-        row(name, duration(time.perf_counter() - start))
-        return result
+def timed(name, job):
+    start = time.perf_counter()
+    result = job()
+    row(name, duration(time.perf_counter() - start))
+    return result
 
-    with tempfile.TemporaryDirectory() as folder, cluster(WORKER_BYTES) as client:
+
+def larger_than_memory(parts=230, rows=100_000, columns=20):
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as marks:
         size = write_parquet(folder, parts, rows, columns)
         print(
             f"{parts * rows:,} × {columns} in {size / 1e9:.2f} GB of parquet: "
             f"{size / (2 * WORKER_BYTES):.1f} times the workers' memory\n"
         )
         heading("Job", "Result")
-        workers = set(client.scheduler_info()["workers"])
-        expected = analyse(read(folder), timed)
-        row(
-            "no worker ran out of memory",
-            verdict(workers == set(client.scheduler_info()["workers"])),
-        )
-        with tempfile.TemporaryDirectory() as marks:
+        with dask.config.set(NO_TRIM), cluster(WORKER_BYTES) as client:
+            workers = set(client.scheduler_info()["workers"])
+            expected = analyse(read(folder), timed)
+            survived = workers == set(client.scheduler_info()["workers"])
+            row("no worker ran out of memory", verdict(survived))
             found = analyse(with_a_death(read(folder), marker := Path(marks, "died"), after=2))
-            row(
-                "the same digits with a worker stopped",
-                verdict(marker.exists() and found == expected),
-            )
+            same = marker.exists() and found == expected
+            row("the same digits with a worker stopped", verdict(same))
+        with cluster(WORKER_BYTES):
+            analyse(read(folder), lambda name, job: timed(f"{name}, with dask's own trimming", job))
 
 
 def beside_lstsq():

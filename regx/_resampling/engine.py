@@ -66,7 +66,9 @@ def choose_method(fit: Fit, plan: Plan, batch: int | None) -> Method:
         workers = ops.workers() if plan.total * rows > ops.batch_cells else 1
         room = (space - keep_pairs * pair_bytes) // (each * workers)
         batch = _evenly(units, min(wanted, room), workers) * stride
-        if scheme is not None and not (by_folds or steps or keep_pairs) and room < wanted:
+        # Conjugate gradients on a few resamples wait for memory, and then gain only if wide.
+        cramped = room < 16 and width <= 64 if steps else room < wanted
+        if cramped and scheme is not None and not (by_folds or keep_pairs):
             room = (space // 2) // (_COMPACT_BYTES * rows + item * 6 * width**2 * workers)
             tall_batch = _evenly(units, min(wanted, room), 1) * (room > batch)
     else:
