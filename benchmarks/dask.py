@@ -93,7 +93,7 @@ def larger_than_memory(parts=230, rows=100_000, columns=20):
             f"{size / (2 * WORKER_BYTES):.1f} times the workers' memory\n"
         )
         heading("Job", "Result")
-        with dask.config.set(NO_TRIM), cluster(WORKER_BYTES) as client:
+        with cluster(WORKER_BYTES) as client:
             workers = set(client.scheduler_info()["workers"])
             expected = analyse(read(folder), timed)
             survived = workers == set(client.scheduler_info()["workers"])
@@ -101,8 +101,9 @@ def larger_than_memory(parts=230, rows=100_000, columns=20):
             found = analyse(with_a_death(read(folder), marker := Path(marks, "died"), after=2))
             same = marker.exists() and found == expected
             row("the same digits with a worker stopped", verdict(same))
-        with cluster(WORKER_BYTES):
-            analyse(read(folder), lambda name, job: timed(f"{name}, with dask's own trimming", job))
+        # Untrimmed workers need room: near their limit they pause, and may never resume.
+        with dask.config.set(NO_TRIM), cluster("2GB"):
+            analyse(read(folder), lambda name, job: timed(f"{name}, untrimmed in 2 GB each", job))
 
 
 def beside_lstsq():
