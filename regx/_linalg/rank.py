@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._linalg.limits import LIMITS
+from regx._linalg.rows import weigh
 
 
 class Span(NamedTuple):
@@ -31,7 +32,9 @@ def stable_factor(
     rounding the columns of its best combination could explain its residual.
     """
     xp = ops.xp
-    triangle = tall_triangle(ops, data, centre, weights)
+    # Wide data are no larger than their R would be.
+    wide = data.shape[0] < data.shape[1]
+    triangle = (_centred if wide else tall_triangle)(ops, data, centre, weights)
     # The uncentred size counts: it is what the stored values were rounded relative to.
     size = xp.max(abs(triangle), axis=0) + abs(centre) * xp.sqrt(total)
     size = xp.where(size > 0, size, 1.0)
@@ -66,10 +69,7 @@ def stable_factor(
 
 def tall_triangle(ops: Ops, data: Array, centre: Array, weights: Array | None) -> Array:
     """R of the centred, weighted data. Short blocks are faster than one QR, and round less."""
-    xp = ops.xp
-    matrix = data - centre
-    if weights is not None:
-        matrix = matrix * xp.sqrt(weights)[:, None]
+    xp, matrix = ops.xp, _centred(ops, data, centre, weights)
     columns = matrix.shape[1]
     size = max(ops.qr_rows, 8 * columns)
     while (rows := matrix.shape[0]) > 2 * size:
@@ -78,6 +78,10 @@ def tall_triangle(ops: Ops, data: Array, centre: Array, weights: Array | None) -
         (small,), _ = ops.blocks(lambda _, a: ((ops.triangle(a),), ()), None, stack, size=8)
         matrix = xp.concat([xp.reshape(small, (-1, columns)), matrix[whole:, :]])
     return ops.triangle(matrix)
+
+
+def _centred(ops: Ops, data: Array, centre: Array, weights: Array | None) -> Array:
+    return weigh(data - centre, None if weights is None else ops.xp.sqrt(weights))
 
 
 def _scan(ops: Ops, design: Array, norms: Array, slots: int) -> tuple[Array, Array]:

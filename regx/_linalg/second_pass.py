@@ -31,14 +31,19 @@ def precise_pass(
     ops: Ops, data: Array, weights: Array | None, transform: Array, start: Start, total: Array
 ) -> Pass:
     """`transform` is that of the uncentred data, since centring would round them."""
-    xp, rows = ops.xp, data.shape[0]
+    xp, rows, norms, span = ops.xp, data.shape[0], start.norms, start.span
+    if rows < data.shape[1] - 1:  # Most columns are aliased, and take no part.
+        used = xp.concat([span.kept, ops.full(1, data.shape[1] - 1, ops.integer)])
+        real = xp.concat([ops.real(span.filled), ops.full(1, 1.0)])
+        data, norms = xp.take(data, used, axis=1), xp.take(norms, used)
+        transform = weigh(xp.take(transform, used, axis=0), real)
     # Every column has a norm of at most 1, or y's. On a grid of half the digits of that, the
     # terms of QᵀWe add up exactly, over any number of rows.
     rms = 1 / ops.constant(total) ** 0.5
-    bound = xp.concat([ops.full(transform.shape[1] - 1, 1.0), start.norms[-1:]])
+    bound = xp.concat([ops.full(transform.shape[1] - 1, 1.0), norms[-1:]])
     shifter = bound * (4 * (rows / ops.eps) ** 0.5 * rms)
     # A value may pass this bound in a very long column. Its row then has ordinary precision.
-    largest = xp.where(start.norms > 0, start.norms, 1.0) * (min(rows**0.5, ops.eps**-0.2) * rms)
+    largest = xp.where(norms > 0, norms, 1.0) * (min(rows**0.5, ops.eps**-0.2) * rms)
 
     def kernel(w: Array | None, block: Array) -> tuple[tuple[Array], tuple[Array, ...]]:
         basis, low = extended.product(ops, block, transform, largest)

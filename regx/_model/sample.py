@@ -175,7 +175,8 @@ class Sample:
         vectors = xp.concat([design, y[:, None, :]], axis=1)
         if first and self.counts is not None:
             mean = mean + vectors[:, :, 0] * self._unit / xp.sqrt(self._total)
-        last = ops.eye(vectors.shape[1])[:, -1:] * (xp.sqrt(rss) / self._unit[:, -1])[:, None, None]
+        is_y = xp.flip(ops.eye(vectors.shape[1], 1), axis=0)
+        last = is_y * (xp.sqrt(rss) / self._unit[:, -1])[:, None, None]
         return (xp.concat([vectors[:, :, first:], last], axis=2), mean + 0, distinct), trusted
 
     def _from_rows(self, weights: Array, y: Array) -> Arrays:

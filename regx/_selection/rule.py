@@ -40,7 +40,7 @@ class Rule:
     @cached_property
     def single(self) -> bool:
         """Whether every term is one column."""
-        return all(len(columns) == 1 for columns in self.columns)
+        return set(map(len, self.columns)) <= {1}
 
     @property
     def may_alias(self) -> bool:
