@@ -1,4 +1,4 @@
-"""How much resampling a report can afford.
+"""How much a report can afford.
 
 Work is estimated from the model's shape, never from a clock, so that a report can be reproduced.
 The unit is about a nanosecond on one core.
@@ -14,7 +14,7 @@ from regx._selection.exhaustive import count_subsets
 from regx._selection.selection import Selection
 
 _VALIDATION, _EXTRA = 4e9, 1e9
-_MOST_REPEATS = 20
+_MOST_REPEATS, _MOST_CORRELATED = 20, 3000
 
 
 def default_scheme(model: Fit | Procedure, units: int, groups: Any) -> Scheme:
@@ -32,8 +32,19 @@ def affordable(model: Fit | Procedure, least: int, most: int, what: str) -> int:
     """The number of resamples for a check that the report can do without."""
     count = int(_EXTRA // _work(model))
     if count < least:
-        raise ValueError(f"it would be slow for a model of this size. {what} makes it on request")
+        raise _too_slow(what)
     return min(count, most)
+
+
+def correlatable(fit: Fit) -> Fit:
+    """A fit with few enough columns to correlate every pair."""
+    if len(fit.names) > _MOST_CORRELATED:
+        raise _too_slow("regx.collinearity")
+    return fit
+
+
+def _too_slow(what: str) -> ValueError:
+    return ValueError(f"it would be slow for a model of this size. {what} makes it on request")
 
 
 def _work(model: Fit | Procedure) -> float:

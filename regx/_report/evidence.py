@@ -113,7 +113,7 @@ def gather(
         found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
     _resample(found, scheme, groups)
     if found.selection is not None:
-        found.candidates = found.attempt("candidates", lambda: collinearity(base_of(model)))
+        found.candidates = found.attempt("candidates", lambda: _collinearity(base_of(model)))
     last = found.selection or found.boxcox
     found.fit = found.attempt("fit", lambda: last.fit) if last else base_of(model)
     if found.fit is not None:
@@ -150,9 +150,13 @@ def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
         found.bias_variance = found.attempt("bias_variance", lambda: bias_variance(path.frozen))
 
 
+def _collinearity(fit: Fit) -> Collinearity:
+    return collinearity(budget.correlatable(fit))
+
+
 def _diagnose(found: Evidence, fit: Fit, rules: str) -> None:
     found.unusual = unusual(fit, rules)
-    found.collinearity = found.attempt("collinearity", lambda: collinearity(fit))
+    found.collinearity = found.attempt("collinearity", lambda: _collinearity(fit))
     checks = found.assumptions = found.attempt("assumptions", lambda: assumptions(fit))
     if checks is None:
         return

@@ -105,10 +105,18 @@ def bias_variance(
     base_of(model)
     if isinstance(model, Fit) or model.COMPLEXITY is None:
         raise TypeError(f"a {type(model).__name__} has no path: pass a result of select or ridge")
-    fit, path = working_fit(model), model._along_path()
+    fit = working_fit(model)
     ops, against = fit.ops, "full fit" if truth is None else "truth"
     truth, sigma = _given(fit, truth, sigma)
-    parts = model.status, fit.factor, fit.counts, truth, sigma
+    status = ops.run(_status, model.status, fit.factor.perfect, truth, sigma)
+    if not ops.is_traced() and int(status):
+        raise ValueError(
+            "the full fit leaves no residual, so it can stand in for neither the truth nor its "
+            "noise: pass truth= and sigma="
+            if Status.NO_RESIDUAL in Status(int(status))
+            else "truth and sigma must be finite, and sigma not negative"
+        )
+    path, parts = model._along_path(), (status, fit.factor, fit.counts, truth, sigma)
     if isinstance(path, Estimators):
         values = ops.run(_closed_form, *parts, path, of=of, intercept=fit.labels.intercept)
         total = 0
@@ -120,13 +128,6 @@ def bias_variance(
         with progress_bar("Simulating", total, ops, progress) as tick, ops.scope():
             words = stream.seed_words(ops, seed)
             values = ops.run(_simulate, *parts, words, of=of, total=total, replay=replay, tick=tick)
-    if not ops.is_traced() and (status := Status(int(values["status"]))):
-        raise ValueError(
-            "the full fit leaves no residual, so it can stand in for neither the truth nor its "
-            "noise: pass truth= and sigma="
-            if Status.NO_RESIDUAL in status
-            else "truth and sigma must be finite, and sigma not negative"
-        )
     return BiasVariance(**values, of=of, against=against, simulated=total, along=model.COMPLEXITY)
 
 
@@ -146,10 +147,17 @@ def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
     return truth, sigma
 
 
+def _status(ops: Ops, status: Array, perfect: Array, truth: Array | None, sigma: Array) -> Array:
+    xp = ops.xp
+    unknown = (xp.isnan(sigma) | (truth is None)) & perfect
+    status = status | flag(ops, Status.NO_RESIDUAL, unknown & (status == 0))
+    sound = xp.isfinite(sigma) & (sigma >= 0) & (truth is None or xp.all(xp.isfinite(truth)))
+    return status | flag(ops, Status.BAD_PARAMETER, ~sound & (status == 0))
+
+
 class _Target(NamedTuple):
     """Coefficients here are those of rows that are measured from the origin."""
 
-    status: Array
     coef: Array  # (q,) the truth, or the full fit's
     along: Array  # (m,) its means, in the basis Q
     full: Array  # (m, q) the full fit's coefficients for each direction of Q
@@ -157,8 +165,8 @@ class _Target(NamedTuple):
     origin: Array
 
 
-def _target(ops: Ops, frame: Frame, status: Array, truth: Array | None, sigma: Array) -> _Target:
-    xp, factor = ops.xp, frame.factor
+def _target(ops: Ops, frame: Frame, truth: Array | None) -> _Target:
+    factor = frame.factor
     origin, constant = frame.origin[:-1], ops.eye(1, frame.origin.shape[0] - 1)[0, :]
     to_basis = frame.in_basis()[:-1, :]
     coef, full = (
@@ -166,14 +174,7 @@ def _target(ops: Ops, frame: Frame, status: Array, truth: Array | None, sigma: A
         factor.transform[:-1, :-1].T,
     )
     coef, full = (a + (a @ origin)[..., None] * constant for a in (coef, full))
-    status = status | flag(
-        ops,
-        Status.NO_RESIDUAL,
-        (xp.isnan(sigma) | (truth is None)) & factor.perfect & (status == 0),
-    )
-    sound = xp.all(xp.isfinite(coef)) & xp.isfinite(sigma) & (sigma >= 0)
-    status = status | flag(ops, Status.BAD_PARAMETER, ~sound & (status == 0))
-    return _Target(status, coef, coef @ to_basis, full, to_basis, origin)
+    return _Target(coef, coef @ to_basis, full, to_basis, origin)
 
 
 def _measured(ops: Ops, frame: Frame, target: _Target, of: str, errors: Array) -> Array:
@@ -203,7 +204,7 @@ def _closed_form(
     intercept: bool,
 ) -> Any:
     xp, frame = ops.xp, Frame(ops, factor, counts, intercept)
-    target, root = _target(ops, frame, status, truth, sigma), Sample(frame).root()
+    target, root = _target(ops, frame, truth), Sample(frame).root()
     # Each estimator's coefficients for each direction of Q, in which the noise is σ²I.
     maps = path.maps[:, :, :-1].mT / root.scale[0, :-1]
     if intercept:
@@ -218,7 +219,7 @@ def _closed_form(
     bias2 = loss(target.along @ maps - target.coef)
     if truth is None:
         bias2 = bias2 - sigma**2 * loss(maps - target.full)
-    return _figures(ops, target.status, path.complexity, bias2, sigma**2 * loss(maps))
+    return _figures(ops, status, path.complexity, bias2, sigma**2 * loss(maps))
 
 
 def _simulate(
@@ -236,7 +237,7 @@ def _simulate(
     tick: Tick | None,
 ) -> Any:
     xp, frame = ops.xp, replay.frame(ops, factor, counts)
-    target, means = _target(ops, frame, status, truth, sigma), frame.rows()
+    target, means = _target(ops, frame, truth), frame.rows()
     means, used = means @ target.coef, frame.weights > 0
     spread = xp.where(used, sigma / xp.sqrt(xp.where(used, frame.weights, 1.0)), 0.0)
 
@@ -264,4 +265,4 @@ def _simulate(
     variance, apart = ((b[:, 0] - a) / (count - 1) for a, b in zip(lengths, sums[2:], strict=True))
     # The square of a simulated mean is too large by that mean's variance.
     bias2 = (lengths[1] - apart) / count - (apart if truth is None else 0)
-    return _figures(ops, target.status, ops.real(ops.arange(count.shape[0])), bias2, variance)
+    return _figures(ops, status, ops.real(ops.arange(count.shape[0])), bias2, variance)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +89,19 @@ def test_work_is_bounded_and_what_is_left_out_says_why(monkeypatch):
     assert schemes == [30, 5, 1]
     assert "y-scrambling was not computed: it would be slow" in str(report)
     assert report.good
+
+
+@pytest.mark.parametrize("procedure", [lambda f: regx.select(f, max_terms=2), regx.ridge])
+def test_a_wide_model_needs_no_matrix_of_columns_by_columns(procedure):
+    X = np.random.default_rng(0).standard_normal((12, 6001))
+    tracemalloc.start()
+    try:
+        missing = regx.report(procedure(regx.fit(X[:, 1:], X[:, 0]))).evidence.missing
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 6000**2
+    assert any("regx.collinearity" in reason for reason in missing.values())
 
 
 def test_boxcox_appears_where_it_is_indicated_or_says_why_not():
