@@ -23,6 +23,7 @@ NO_TRIM = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 @contextmanager
 def cluster(memory_limit):
     """Two worker processes on loopback, with one thread each."""
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)  # An earlier cluster leaves it set.
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
     with (
         LocalCluster(2, threads_per_worker=1, memory_limit=memory_limit, **options) as workers,

@@ -90,8 +90,9 @@ def factor_of(ops: Ops, whole: Condensed, intercept: bool) -> tuple[Factor, Arra
 def _absorb(ops: Ops, whole: Condensed) -> Condensed:
     """Add those of the carried rows that need not be carried any longer."""
     rows, width = whole.carried, len(whole.centre) + 1
-    triangle = _stacked(ops, [whole.triangle, triangle_of(ops, rows, whole.centre)], width)
-    high = _has_high_leverage(ops, rows, whole.centre, triangle)
+    halves = [triangle_of(ops, rows.some(np.s_[start::2]), whole.centre) for start in (0, 1)]
+    triangle = _stacked(ops, [whole.triangle, *halves], width)
+    high = _has_high_leverage(ops, rows, whole.centre, triangle, halves)
     if high.any():
         rows = rows.some(~high)
         triangle = _stacked(ops, [whole.triangle, triangle_of(ops, rows, whole.centre)], width)
@@ -125,11 +126,16 @@ def triangle_of(ops: Ops, rows: Carried, centre: Array) -> Array:
     return tall_triangle(ops, _from_centre(rows.data, centre), 0.0, weights)
 
 
-def _has_high_leverage(ops: Ops, rows: Carried, centre: Array, triangle: Array) -> Array:
+def _has_high_leverage(
+    ops: Ops, rows: Carried, centre: Array, triangle: Array, halves: Sequence[Array]
+) -> Array:
     scale = np.hypot.reduce(triangle, axis=0)
     scale = np.where(scale > 0, scale, 1)
     _, values, right = ops.svd(triangle / scale)
     to_basis = right.T / np.hypot(values, LIMITS[ops.bits].aliased) / scale[:, None]
+    # No row has more of any direction than its half of the rows has, which saves a pass.
+    if all(np.linalg.norm(half @ to_basis, 2) ** 2 < _HIGH for half in halves if len(half)):
+        return np.zeros(len(rows.data), bool)
     least = _HIGH * max(values[-1], LIMITS[ops.bits].aliased) ** 2
 
     def kernel(w: Array, block: Array) -> tuple[tuple[Array], tuple[()]]:
