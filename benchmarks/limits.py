@@ -1,5 +1,6 @@
 """Import time, a small fit, compilation and memory. Most need a fresh process."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -84,4 +85,5 @@ def report(name, seconds, limit):
 
 
 def fresh(program):
-    return float(subprocess.check_output([sys.executable, "-c", program], text=True))
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has bytecode.
+    return float(subprocess.check_output([sys.executable, "-c", program], text=True, env=cached))

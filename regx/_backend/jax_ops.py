@@ -22,6 +22,7 @@ with jax.core.eval_context():
 
 class JaxOps(JaxLoops):
     block_cells = 1 << 22
+    gram_rows: int | None = 2048
     chain_cells = 1 << 40
 
     def __init__(
@@ -33,6 +34,7 @@ class JaxOps(JaxLoops):
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
             self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700
+            self.gram_rows = None
             self.qr_rows = 1 << 18  # A stack of tall QRs is a loop.
 
     def asarray(self, value: Any, dtype: Any = None) -> Array:

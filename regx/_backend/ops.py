@@ -34,6 +34,8 @@ class Ops:
     chain_cells = 1 << 17
     #: Array elements in a batch of resamples.
     batch_cells = 1 << 20
+    #: Rows at a time in `weighted_grams`, where that is fewer than a block's.
+    gram_rows: int | None = None
     #: The matrix-product flops that take as long as a few passes over one array element.
     flops_per_pass = 100
     #: Rows in one Householder QR.

@@ -58,14 +58,15 @@ def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
 
 def _one_by_one(ops: Ops, basis: Array, weights: Array) -> Array:
     rows, width = basis.shape
+    length = ops.gram_rows or block_rows(ops, basis)
 
     def over_rows(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
         return (), (ops.weighted_grams(block, weigh(w, live).T),)
 
     def over_resamples(_: Array | None, some: Array) -> tuple[tuple[Array, ...], tuple[()]]:
-        return ops.blocks(over_rows, None, basis, some.T, size=block_rows(ops, basis))[1], ()
+        return ops.blocks(over_rows, None, basis, some.T, size=length)[1], ()
 
-    size = max(ops.block_cells // (rows * width + 1), 1)
+    size = max(ops.block_cells // (min(rows, length) * width + 1), 1)
     return ops.blocks(over_resamples, None, weights, size=size)[0][0]
 
 
