@@ -32,29 +32,32 @@ class JaxLoops(Ops):
         return usual()
 
     def branch(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
-        return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
+        return self._with_every_route(lax.cond, _for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
 
     def decided(self, flag: Array) -> Array:
         return flag
 
     def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
-        return lax.fori_loop(0, times, step, state)  # type: ignore[no-any-return]
+        return self._with_every_route(lax.fori_loop, 0, times, step, state)  # type: ignore[no-any-return]
 
     def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
-        return lax.while_loop(
-            lambda loop: (loop[0] < most) & ~done(loop[1]),
-            lambda loop: (loop[0] + 1, step(loop[1])),
-            (0, state),
-        )[1]
+        return self.loop(lambda state: ~done(state), lambda _, state: step(state), state, most)
 
     def loop(
         self, going: Callable[[T], Array], step: Callable[[Any, T], T], state: T, most: int
     ) -> T:
-        return lax.while_loop(
+        return self._with_every_route(  # type: ignore[no-any-return]
+            lax.while_loop,
             lambda loop: (loop[0] < most) & going(loop[1]),
             lambda loop: (loop[0] + 1, step(*loop)),
             (jnp.int32(0), state),
         )[1]
+
+    def implicit(
+        self, apply: Callable[[Array], Array], right: Array, solver: Callable[[Array], T]
+    ) -> T:
+        solve = partial(lax.custom_linear_solve, symmetric=True, has_aux=True)
+        return self._with_every_route(solve, apply, right, lambda _, b: solver(b))  # type: ignore[no-any-return]
 
     def blocks(
         self,
@@ -136,6 +139,14 @@ class JaxLoops(Ops):
         last = (total - 1) // share * share
         places = self.arange(total) + (self.arange(total) >= last) * (last + share - total)
         return tuple(array[places] for array in rows), tuple(sums)
+
+    def _with_every_route(self, flow: Callable[..., T], *arguments: Any) -> T:
+        """For control flow whose state has no place for doubts."""
+        outer, self.doubts = self.doubts, None
+        try:
+            return flow(*arguments)
+        finally:
+            self.doubts = outer
 
     @contextmanager
     def _own_doubts(self) -> Iterator[list[Array]]:

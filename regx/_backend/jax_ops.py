@@ -187,13 +187,6 @@ class JaxOps(JaxLoops):
     def solve_definite(self, matrices: Array, right: Array) -> Array:
         return cho_solve((lax.linalg.cholesky(matrices, symmetrize_input=False), True), right)
 
-    def implicit(
-        self, apply: Callable[[Array], Array], right: Array, solver: Callable[[Array], T]
-    ) -> T:
-        return lax.custom_linear_solve(  # type: ignore[no-any-return]
-            apply, right, lambda _, b: solver(b), symmetric=True, has_aux=True
-        )
-
 
 @lru_cache(maxsize=256)
 def _compiled(
