@@ -1,6 +1,7 @@
 """The test matrix. A test that takes `xp` runs on every lane, in float64 and float32."""
 
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def _optimisation(request):
         jax.config.update("jax_disable_most_optimizations", before)
     else:
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _room_to_compile():
+    """XLA maps memory for each program, and crashes at Linux's limit of 65,530 maps."""
+    maps = Path("/proc/self/maps")
+    if "jax" in sys.modules and maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        sys.modules["jax"].clear_caches()
 
 
 @pytest.fixture

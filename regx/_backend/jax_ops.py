@@ -1,8 +1,10 @@
 """The jax adapter: every kernel is compiled, and survives a caller's jit, vmap and grad."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,6 +20,9 @@ from regx._backend.ops import Array, Arrays, Ops, Shapes, T
 
 with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()
+
+
+_MOST_MAPS = 50_000  # Linux allows 65,530 by default.
 
 
 class JaxOps(JaxLoops):
@@ -197,12 +202,21 @@ def _compiled(
     options: tuple[tuple[str, Any], ...],
 ) -> Callable[..., Any]:
     def program(*arrays: Any) -> tuple[Any, Array | None]:
+        _make_room()
         ops = JaxOps(bits, [] if hopeful else None, inside=True, mesh=mesh)
         result = kernel(ops, *arrays, **dict(options))
         return result, any_of(ops.doubts) if ops.doubts else None
 
     program.__name__ = kernel.__name__
     return jax.jit(program)
+
+
+def _make_room() -> None:
+    """A program for one shape holds hundreds of memory maps, and XLA crashes at Linux's limit."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS:
+        _compiled.cache_clear()
+        gc.collect()
 
 
 @jax.custom_jvp

@@ -2,7 +2,9 @@
 
 import pickle
 import re
+import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -253,3 +255,13 @@ def test_an_ordinary_call_takes_blocks_of_rows_inside_its_loops(jax, monkeypatch
     monkeypatch.setattr(type(on_jax.ops), "block_cells", 5000)
     monkeypatch.setattr(type(on_jax.ops), "flops_per_pass", -96)  # Gradients then cost nothing.
     assert_close(job(on_jax), job(fit), 1e-7)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")
+def test_many_shapes_do_not_use_up_the_memory_maps(jax, monkeypatch):
+    monkeypatch.setattr("regx._backend.jax_ops._MOST_MAPS", 0)
+    maps = []
+    for rows in range(11, 15):
+        regx.fit(*oracle.problem(rows, 1)[:2], backend="jax")
+        maps.append(Path("/proc/self/maps").read_text().count("\n"))
+    assert maps[-1] - maps[0] < 100  # Each fit's program has more.
