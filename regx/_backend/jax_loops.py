@@ -32,13 +32,15 @@ class JaxLoops(Ops):
         return usual()
 
     def branch(self, needed: Array, careful: Callable[[], T], usual: Callable[[], T]) -> T:
-        return self._with_every_route(lax.cond, _for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
+        with self._noting(None):
+            return lax.cond(_for_any_member(needed), careful, usual)  # type: ignore[no-any-return]
 
     def decided(self, flag: Array) -> Array:
         return flag
 
     def repeat(self, times: int, step: Callable[[Any, T], T], state: T) -> T:
-        return self._with_every_route(lax.fori_loop, 0, times, step, state)  # type: ignore[no-any-return]
+        with self._noting(None):
+            return lax.fori_loop(0, times, step, state)  # type: ignore[no-any-return]
 
     def until(self, done: Callable[[T], Array], step: Callable[[T], T], state: T, most: int) -> T:
         return self.loop(lambda state: ~done(state), lambda _, state: step(state), state, most)
@@ -46,18 +48,20 @@ class JaxLoops(Ops):
     def loop(
         self, going: Callable[[T], Array], step: Callable[[Any, T], T], state: T, most: int
     ) -> T:
-        return self._with_every_route(  # type: ignore[no-any-return]
-            lax.while_loop,
-            lambda loop: (loop[0] < most) & going(loop[1]),
-            lambda loop: (loop[0] + 1, step(*loop)),
-            (jnp.int32(0), state),
-        )[1]
+        with self._noting(None):
+            return lax.while_loop(
+                lambda loop: (loop[0] < most) & going(loop[1]),
+                lambda loop: (loop[0] + 1, step(*loop)),
+                (jnp.int32(0), state),
+            )[1]
 
     def implicit(
         self, apply: Callable[[Array], Array], right: Array, solver: Callable[[Array], T]
     ) -> T:
-        solve = partial(lax.custom_linear_solve, symmetric=True, has_aux=True)
-        return self._with_every_route(solve, apply, right, lambda _, b: solver(b))  # type: ignore[no-any-return]
+        with self._noting(None):
+            return lax.custom_linear_solve(  # type: ignore[no-any-return]
+                apply, right, lambda _, b: solver(b), symmetric=True, has_aux=True
+            )
 
     def blocks(
         self,
@@ -85,7 +89,7 @@ class JaxLoops(Ops):
             if spare:
                 own = self.real((index > 0) | (jnp.arange(size) < size - spare))
                 part = own if part is None else part * own
-            with self._own_doubts() as doubts:
+            with self._noting(doubts := list[Array]()):
                 rows, sums = kernel(part, *parts)
             return rows, sums, any_of(doubts)
 
@@ -125,7 +129,7 @@ class JaxLoops(Ops):
         # The last shares overlap earlier ones, with weight 0 there, so that all have one shape.
         def on_device(start: Array) -> tuple[Arrays, Arrays]:
             members = jnp.minimum(start, total - share) + self.arange(share)
-            with self._own_doubts() as doubts:
+            with self._noting(doubts := list[Array]()):
                 rows, sums = self.blocks(kernel, self.real(members >= start), members, size=size)
             return rows, lax.psum((*sums, any_of(doubts).astype(jnp.int32)), AXIS)
 
@@ -140,21 +144,13 @@ class JaxLoops(Ops):
         places = self.arange(total) + (self.arange(total) >= last) * (last + share - total)
         return tuple(array[places] for array in rows), tuple(sums)
 
-    def _with_every_route(self, flow: Callable[..., T], *arguments: Any) -> T:
-        """For control flow whose state has no place for doubts."""
-        outer, self.doubts = self.doubts, None
-        try:
-            return flow(*arguments)
-        finally:
-            self.doubts = outer
-
     @contextmanager
-    def _own_doubts(self) -> Iterator[list[Array]]:
-        """Doubts raised in a loop's body must leave it through the loop's state."""
-        outer, inner = self.doubts, list[Array]()
-        self.doubts = None if outer is None else inner
+    def _noting(self, doubts: list[Array] | None) -> Iterator[None]:
+        """Doubts can leave a body only through its state. One with None gets every route."""
+        outer = self.doubts
+        self.doubts = None if outer is None else doubts
         try:
-            yield inner
+            yield
         finally:
             self.doubts = outer
 

@@ -90,12 +90,12 @@ def factor_of(ops: Ops, whole: Condensed, intercept: bool) -> tuple[Factor, Arra
 def _absorb(ops: Ops, whole: Condensed) -> Condensed:
     """Add those of the carried rows that need not be carried any longer."""
     rows, width = whole.carried, len(whole.centre) + 1
-    halves = [triangle_of(ops, rows.some(np.s_[start::2]), whole.centre) for start in (0, 1)]
+    halves = [_triangle_of(ops, rows.some(np.s_[start::2]), whole.centre) for start in (0, 1)]
     triangle = _stacked(ops, [whole.triangle, *halves], width)
     high = _has_high_leverage(ops, rows, whole.centre, triangle, halves)
     if high.any():
         rows = rows.some(~high)
-        triangle = _stacked(ops, [whole.triangle, triangle_of(ops, rows, whole.centre)], width)
+        triangle = _stacked(ops, [whole.triangle, _triangle_of(ops, rows, whole.centre)], width)
     n, logs = (
         float(rows.counts.sum(dtype=float)),
         float(np.log(rows.weights) @ rows.counts.astype(float)),
@@ -105,7 +105,7 @@ def _absorb(ops: Ops, whole: Condensed) -> Condensed:
     )
 
 
-def triangle_of(ops: Ops, rows: Carried, centre: Array) -> Array:
+def _triangle_of(ops: Ops, rows: Carried, centre: Array) -> Array:
     """From the Gram matrix where that is safe, since QR takes seven times as long."""
     weights, width = rows.weights * rows.counts, len(centre) + 1
     if not len(weights):
