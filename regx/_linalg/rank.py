@@ -6,6 +6,13 @@ from regx._backend import Array, Ops
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import weigh
 
+# An aliased column whose residual is this many times its own rounding may hold a real direction.
+_MAYBE_LOST = 100
+# One that keeps this share of its length would change a ridge, whatever the rank is.
+_PLAINLY_LOST = 1e-3
+# Pivoting stops this far above rounding, so that the columns it chooses can still be told apart.
+_PIVOT_MARGIN = 4
+
 
 class Span(NamedTuple):
     """The design's q columns in terms of the kept ones, which fill the first of m slots."""
@@ -44,7 +51,7 @@ def stable_factor(
     design = triangle[:, :-1]
     slots = min(data.shape[0], design.shape[1])
 
-    directions, aliased = _scan(ops, design, norms, slots)
+    directions, aliased = _independent_columns(ops, design, norms, slots)
     index = ops.arange(slots)
     position = xp.cumulative_sum(xp.astype(~aliased, ops.integer), dtype=ops.integer) - 1
     place = (position[:, None] == index) & ~aliased[:, None]
@@ -84,14 +91,60 @@ def _centred(ops: Ops, data: Array, centre: Array, weights: Array | None) -> Arr
     return weigh(data - centre, None if weights is None else ops.xp.sqrt(weights))
 
 
-def _scan(ops: Ops, design: Array, norms: Array, slots: int) -> tuple[Array, Array]:
-    """Orthogonalise left to right. Gives the kept directions as rows, and the aliased mask."""
-    xp = ops.xp
-    rows, columns = design.shape
+class _Scan(NamedTuple):
+    """Gram-Schmidt, part of the way through the columns."""
+
+    directions: Array  # (slots + 1, rows) orthonormal; zero past the rank
+    inverse: Array  # each direction as a combination of the kept columns, times their norms
+    rank: Array
+    aliased: Array  # (columns,) True for all but those kept so far
+
+
+def _independent_columns(ops: Ops, design: Array, norms: Array, slots: int) -> tuple[Array, Array]:
+    """The kept directions as rows, and the mask of aliased columns.
+
+    Columns are taken from left to right, so that it is the later one that is aliased. Among many
+    near neighbours, such as spectra, the first few can be so nearly dependent that their rounding
+    would explain any other column. The kept ones are then chosen to lie well apart instead.
+    """
+    xp, limits, columns = ops.xp, LIMITS[ops.bits], design.shape[1]
+    units = design / xp.where(norms[:columns] > 0, norms[:columns], 1.0)
+
+    def attempt(_: Any, state: tuple[_Scan, Array, Array]) -> tuple[_Scan, Array, Array]:
+        _, settled, _ = state
+        scan = _left_to_right(ops, design, norms, slots, settled)
+
+        def reconsidered() -> tuple[Array, Array]:
+            apart = _well_apart(ops, units, slots)
+            more = xp.sum(xp.astype(apart, ops.integer)) > scan.rank
+            return apart, more | (lost > _PLAINLY_LOST)
+
+        left = units - scan.directions.T @ (scan.directions @ units)
+        lost = xp.sqrt(xp.max(xp.sum(left * left, axis=0)))
+        doubted = (lost > _MAYBE_LOST * limits.aliased) & ~xp.any(settled)
+        return scan, *ops.branch(doubted, reconsidered, lambda: (settled, doubted))
+
+    start = _empty_scan(ops, design, slots), ops.full(columns, False, xp.bool)
+    scan, _, _ = ops.loop(lambda state: state[2], attempt, (*start, ops.full((), True, xp.bool)), 2)
+    return scan.directions[:slots, :], scan.aliased
+
+
+def _empty_scan(ops: Ops, design: Array, slots: int) -> _Scan:
+    return _Scan(
+        ops.full((slots + 1, design.shape[0]), 0.0),
+        ops.full((slots + 1, slots + 1), 0.0),
+        ops.full((), 0, ops.integer),
+        ops.full(design.shape[1], True, ops.xp.bool),
+    )
+
+
+def _left_to_right(ops: Ops, design: Array, norms: Array, slots: int, settled: Array) -> _Scan:
+    """Keep each column whose residual is more than rounding could explain, or those `settled`."""
+    xp, columns = ops.xp, design.shape[1]
     index, column_index = ops.arange(slots + 1), ops.arange(columns)
 
-    def step(j: Any, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        directions, inverse, rank, aliased = state
+    def step(j: Any, scan: _Scan) -> _Scan:
+        directions, inverse, rank, aliased = scan
         residual = design[:, j]
         along = directions @ residual
         residual = residual - along @ directions
@@ -100,26 +153,41 @@ def _scan(ops: Ops, design: Array, norms: Array, slots: int) -> tuple[Array, Arr
         length = xp.sqrt(residual @ residual)
         combination = (along + again) @ inverse  # times each kept column's norm
         reach = norms[j] + xp.sum(abs(combination))
-        keep = (length > LIMITS[ops.bits].aliased * reach) & (rank < slots)
+        independent = length > LIMITS[ops.bits].aliased * reach
+        keep = xp.where(xp.any(settled), settled[j], independent) & (rank < slots)
         scale = xp.where(keep, 1 / length, 0.0)
         # The next free slot is written either way: with zeros, if the column is aliased.
         own = xp.where(index == rank, norms[j], -combination)
         at = xp.reshape(rank, (1,))
-        return (
+        return _Scan(
             ops.put(directions, at, (residual * scale)[None, :]),
             ops.put(inverse, at, (own * scale)[None, :]),
             rank + xp.astype(keep, ops.integer),
             aliased & ~((column_index == j) & keep),
         )
 
-    start = (
-        ops.full((slots + 1, rows), 0.0),
-        ops.full((slots + 1, slots + 1), 0.0),
-        ops.full((), 0, ops.integer),
-        column_index >= 0,
-    )
+    start = _empty_scan(ops, design, slots)
     if columns > slots:  # Once every slot is filled, the other columns are aliased.
-        directions, _, _, aliased = ops.loop(lambda state: state[2] < slots, step, start, columns)
-    else:
-        directions, _, _, aliased = ops.repeat(columns, step, start)
-    return directions[:slots, :], aliased
+        return ops.loop(lambda scan: scan.rank < slots, step, start, columns)
+    return ops.repeat(columns, step, start)
+
+
+def _well_apart(ops: Ops, units: Array, slots: int) -> Array:
+    """A mask of columns that span the others, by column pivoting. Earlier ones are preferred."""
+    xp, index = ops.xp, ops.arange(units.shape[1])
+    least = (_PIVOT_MARGIN * LIMITS[ops.bits].aliased) ** 2
+
+    def step(_: Any, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        residuals, squares, chosen = state
+        # The first column stays first, since it may be the intercept.
+        large = (squares >= 0.8 * xp.max(squares)) | ((index == 0) & (squares > least))
+        pivot = index == ops.first(large)
+        direction = residuals @ ops.real(pivot)
+        residuals = residuals - ops.outer(
+            direction, direction @ residuals / (direction @ direction)
+        )
+        chosen = chosen | pivot
+        return residuals, xp.where(chosen, 0.0, xp.sum(residuals**2, axis=0)), chosen
+
+    start = units, xp.sum(units**2, axis=0), ops.full(units.shape[1], False, xp.bool)
+    return ops.loop(lambda state: xp.max(state[1]) > least, step, start, slots)[2]

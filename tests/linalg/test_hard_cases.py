@@ -250,3 +250,34 @@ def test_the_rank_does_not_depend_on_the_number_of_rows(kind, rows):
     level = np.arange(rows)[:, None] % 3 == np.arange(3)
     X = np.column_stack([X, 0.3 * X[:, 0] - 7 * X[:, 2] + 50, level, X[:, 1] ** 2]).astype(kind)
     assert np.flatnonzero(regx.fit(X, y.astype(kind)).aliased).tolist() == [4, 7]
+
+
+def bumps(rows, columns, width=1.0):
+    """Neighbouring columns are so alike that the first few are already nearly dependent."""
+    generator = np.random.default_rng(0)
+    x = generator.uniform(-3, 3, rows)
+    X = np.exp(-0.5 * ((x[:, None] - np.linspace(-3, 3, columns)) / width) ** 2)
+    return X, np.sin(3 * x) + 0.1 * generator.standard_normal(rows)
+
+
+@pytest.mark.slow_to_compile
+def test_many_near_neighbours_lose_no_real_direction(xp):
+    X, y = bumps(500, 100)
+
+    def errors(X, y):
+        fit = regx.fit(X, y)
+        return fit.rss, regx.ridge(fit, 1e-3).press[0]
+
+    rss, press = xp.run(errors, X, y)
+    assert 4.15 < rss < 4.3
+    assert press == pytest.approx(4.4774, abs=xp.pick(1e-4, 2e-3))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("shape", [(500, 400, 1.0), (80, 300, 1.0), (2000, 60, 0.5)])
+def test_an_aliased_column_lies_in_the_span_of_the_kept_ones(shape, dtype):
+    X, y = (array.astype(dtype) for array in bumps(*shape))
+    fit, X = regx.fit(X, y), X.astype(float)
+    kept = np.linalg.qr(oracle.with_ones(X)[:, ~fit.aliased])[0]
+    left = np.linalg.norm(X - kept @ (kept.T @ X), axis=0) / np.linalg.norm(X, axis=0)
+    assert left.max() < 1000 * np.finfo(dtype).eps
