@@ -47,7 +47,7 @@ def ops_of(array: Array, bits: int | None = None) -> Ops:
     if name == "numpy":
         return _NUMPY[bits or (32 if array.dtype == np.float32 else 64)]
     bits = bits or (64 if "float64" in str(array.dtype) else 32)
-    if name in _ADAPTERS:
+    if name in _ADAPTERS or name == "torch":
         return _adapter(name).ops_on(array, bits)  # type: ignore[no-any-return]
     if name == "dask":
         raise TypeError("here a dask array must be computed first: only regx.fit takes one")

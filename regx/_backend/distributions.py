@@ -10,7 +10,11 @@ from regx._backend.ops import Array, Ops
 def t_two_sided(ops: Ops, t: Array, df: Array) -> Array:
     from scipy import special
 
-    return ops.on_host(lambda t, df: 2 * special.stdtr(df, -abs(t)), t, df)
+    def slope(t: Any, df: Any) -> Any:
+        density = np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - special.betaln(0.5, df / 2))
+        return -2 * np.sign(t) * density / np.sqrt(df)
+
+    return ops.on_host(lambda t, df: 2 * special.stdtr(df, -abs(t)), t, df, slope=slope)
 
 
 def t_critical(ops: Ops, level: float, df: Array) -> Array:
@@ -22,11 +26,31 @@ def t_critical(ops: Ops, level: float, df: Array) -> Array:
 def f_upper(ops: Ops, f: Array, df_above: Array, df_below: Array) -> Array:
     from scipy import special
 
-    return ops.on_host(special.fdtrc, df_above, df_below, f)
+    def slope(f: Any, above: Any, below: Any) -> Any:
+        share = below / (below + above * f)
+        return -np.exp(_log_beta_density(share, below / 2, above / 2)) * share**2 * above / below
+
+    def upper(f: Any, above: Any, below: Any) -> Any:
+        return special.fdtrc(above, below, f)
+
+    return ops.on_host(upper, f, df_above, df_below, slope=slope)
+
+
+def partial_f_upper(ops: Ops, share: Array, df_above: Array, df_below: Array) -> Array:
+    """The p-value of a partial F test, where the larger model leaves `share` of the RSS."""
+    from scipy import special
+
+    def slope(x: Any, a: Any, b: Any) -> Any:
+        return np.exp(_log_beta_density(x, a, b))
+
+    def tail(x: Any, a: Any, b: Any) -> Any:
+        return special.betainc(a, b, x)
+
+    return ops.on_host(tail, share, df_below / 2, df_above / 2, slope=slope)
 
 
 def f_log_upper(ops: Ops, share: Array, df_above: Array, df_below: Array) -> Array:
-    """The log p-value of a partial F test that leaves `share` of the RSS. It never underflows."""
+    """The logarithm of `partial_f_upper`. It never underflows."""
     from scipy import special
 
     def log_tail(x: Array, a: Array, b: Array) -> Array:
@@ -35,6 +59,12 @@ def f_log_upper(ops: Ops, share: Array, df_above: Array, df_below: Array) -> Arr
         return np.where(tail < 1e-300, leading, np.log(tail))
 
     return ops.on_host(log_tail, share, df_below / 2, df_above / 2)
+
+
+def _log_beta_density(x: Any, a: Any, b: Any) -> Any:
+    from scipy import special
+
+    return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
 
 
 def chi2_critical(level: float) -> float:

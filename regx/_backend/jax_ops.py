@@ -16,7 +16,7 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from regx._backend.jax_loops import AXIS, JaxLoops, any_of
-from regx._backend.ops import Array, Arrays, Ops, Shapes, T
+from regx._backend.ops import NO_DERIVATIVE, Array, Arrays, Ops, Shapes, T
 
 with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()
@@ -107,6 +107,32 @@ class JaxOps(JaxLoops):
     def constant(self, array: T) -> T:
         return lax.stop_gradient(array)
 
+    def with_slope(
+        self, value: Array, x: Array, slope: Callable[..., Array], *rest: Array
+    ) -> Array:
+        @jax.custom_jvp
+        def known(value: Array, x: Array, rest: Arrays) -> Array:
+            return value
+
+        def derivative(primals: Any, tangents: Any) -> Arrays:
+            _, x, rest = primals
+            return known(*primals), slope(x, *rest) * self.real(tangents[1])
+
+        known.defjvp(derivative)
+        return known(value, self.real(x), rest)
+
+    def differentiated_as(self, values: T, smooth: Callable[..., T], *inputs: Any) -> T:
+        @jax.custom_jvp
+        def known(values: T, inputs: Any) -> T:
+            return values
+
+        def derivative(primals: Any, tangents: Any) -> tuple[T, T]:
+            with self.scope():
+                return known(*primals), jax.jvp(smooth, primals[1], tangents[1])[1]
+
+        known.defjvp(derivative)
+        return known(values, inputs)
+
     def host_call(
         self,
         function: Callable[..., Sequence[Any]],
@@ -128,7 +154,9 @@ class JaxOps(JaxLoops):
                 ]
 
         results = [jax.ShapeDtypeStruct((*shape, dtype.itemsize), np.uint8) for shape in shapes]
-        packed = (lax.bitcast_convert_type(self.real(a), np.uint8) for a in arrays)
+        packed = (
+            lax.bitcast_convert_type(_with_no_derivative(self.real(a)), np.uint8) for a in arrays
+        )
         method = "broadcast_all" if stacks else "sequential"
         found = jax.pure_callback(call, results, *packed, vmap_method=method)
         return tuple(lax.bitcast_convert_type(a, dtype) for a in found)
@@ -217,6 +245,17 @@ def _make_room() -> None:
     if maps.exists() and maps.read_bytes().count(b"\n") > _MOST_MAPS:
         _compiled.cache_clear()
         gc.collect()
+
+
+@jax.custom_jvp
+def _with_no_derivative(array: Array) -> Array:
+    """Without this, jax would take the derivative through a callback's bytes to be 0."""
+    return array
+
+
+@_with_no_derivative.defjvp
+def _(primals: Arrays, tangents: Arrays) -> Arrays:
+    raise TypeError(NO_DERIVATIVE)
 
 
 @jax.custom_jvp

@@ -5,7 +5,6 @@ from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.linalg import _umath_linalg
 
 from regx._backend import threads
 from regx._backend.ops import Array, Ops, T
@@ -33,11 +32,6 @@ class _Namespace:
 
     def __getattr__(self, name: str) -> Any:
         return self.__dict__.setdefault(name, getattr(np, name))
-
-
-# glibc gives freed memory back to the system, and each temporary array then pays for fresh pages:
-# up to half of a resampling's time. Once one large array has been freed, it keeps some in hand.
-np.empty(31 << 20, np.uint8)
 
 
 class NumpyOps(Ops):
@@ -71,7 +65,7 @@ class NumpyOps(Ops):
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array)
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
+    def on_host(self, function: Callable[..., Any], *arrays: Array, **_: Any) -> Array:
         with self.scope():
             return self.asarray(function(*(np.asarray(a, np.float64) for a in arrays)))
 
@@ -79,7 +73,8 @@ class NumpyOps(Ops):
         # Once woken, BLAS's threads spin for a tenth of a second, on the cores that blocks need.
         with self.scope():
             if _is_tall_and_thin(arrays):
-                return threads.with_serial_blas(partial(kernel, self, *arrays, **static))
+                with threads.serial_blas():
+                    return kernel(self, *arrays, **static)
             return kernel(self, *arrays, **static)
 
     def workers(self) -> int:
@@ -141,16 +136,24 @@ class NumpyOps(Ops):
     def triangle(self, matrix: Array) -> Array:
         return np.linalg.qr(matrix, mode="r")
 
-    # LAPACK's own loops give NaN for a failed member, where np.linalg raises for the batch.
-
     def cholesky(self, matrix: Array) -> Array:
-        return _umath_linalg.cholesky_lo(matrix)
+        return _or_nan(np.linalg.cholesky, matrix)
 
     def invert_upper(self, upper: Array) -> Array:
-        return _umath_linalg.inv(upper)
+        return _or_nan(np.linalg.inv, upper)
 
     def solve(self, matrices: Array, right: Array) -> Array:
-        return _umath_linalg.solve(matrices, right)
+        return _or_nan(np.linalg.solve, matrices, right)
+
+
+def _or_nan(function: Callable[..., Array], *matrices: Array) -> Array:
+    """NaN for each member that fails, where numpy raises for the whole batch."""
+    try:
+        return function(*matrices)
+    except np.linalg.LinAlgError:
+        if matrices[0].ndim == 2:
+            return np.full_like(matrices[-1], np.nan)
+    return np.stack([_or_nan(function, *member) for member in zip(*matrices, strict=True)])
 
 
 def _is_tall_and_thin(arrays: tuple[Any, ...]) -> bool:

@@ -6,13 +6,15 @@ subclasses `Ops` and overrides only what its library does far better.
 
 import math
 import operator
-import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import array_api_extra as xpx
 import numpy as np
+
+from regx._backend.memory import room
 
 Array: TypeAlias = Any
 Arrays: TypeAlias = tuple[Array, ...]
@@ -23,6 +25,12 @@ T = TypeVar("T")
 
 class BackendError(RuntimeError, ImportError):
     """The backend that was asked for cannot run on this machine."""
+
+
+NO_DERIVATIVE = (
+    "this result is computed on the host, and has no derivative. Differentiate the statistic that "
+    "it comes from, or keep it out of the gradient"
+)
 
 
 class Ops:
@@ -49,8 +57,7 @@ class Ops:
         self.tiny = 2.0 ** (-960 if bits == 64 else -100)
         self.integer = xp.int64  # for indices
         self.whole = xp.int64  # for totals
-        # torch has no arithmetic on unsigned words. Signed ones hold the same bits.
-        self.word = xp.int32 if name == "torch" else xp.uint32
+        self.word = xp.uint32  # for the random stream
 
     # Making and moving arrays
 
@@ -78,19 +85,16 @@ class Ops:
         return self.xp.astype(array, self.dtype, copy=False)
 
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
-        if self.name == "torch":
-            return np.asarray(array.detach().cpu())
         return np.from_dlpack(array, device="cpu")
 
     def memory(self) -> int:
-        """Bytes that the device has."""
-        if hasattr(os, "sysconf"):
-            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return 1 << 36
+        """Bytes that a call may take on this device."""
+        return room()
 
     def workspace(self, data_bytes: int) -> int:
         """Bytes that a resampling loop may hold at once."""
-        return (176 << 20) + data_bytes
+        # A power of two, since a batch's size is compiled in and free memory moves all the time.
+        return min((176 << 20) + data_bytes, 1 << max(self.memory().bit_length() - 2, 0))
 
     def workers(self) -> int:
         """How many blocks are worked on at once."""
@@ -119,12 +123,46 @@ class Ops:
         """The same value, with no derivative."""
         return array
 
-    def on_host(self, function: Callable[..., Any], *arrays: Array, axes: int = 0) -> Array:
-        """An elementwise numpy function, or one that reduces the last `axes` axes."""
+    def on_host(
+        self,
+        function: Callable[..., Any],
+        *arrays: Array,
+        axes: int = 0,
+        slope: Callable[..., Any] | None = None,
+    ) -> Array:
+        """An elementwise numpy function, or one that reduces the last `axes` axes.
+
+        `slope` is its derivative in the first argument. Asking for any other is an error.
+        """
         with self.scope():
-            arrays = tuple(self.xp.broadcast_arrays(*arrays))
-        shape = arrays[0].shape[: arrays[0].ndim - axes]
-        return self.host_call(lambda *a: (function(*a),), (shape,), *arrays, stacks=True)[0]
+            first, *others = self.xp.broadcast_arrays(*arrays)
+        shapes = (first.shape[: first.ndim - axes],)
+
+        def call(function: Callable[..., Any], *arrays: Array) -> Array:
+            return self.host_call(lambda *a: (function(*a),), shapes, *arrays, stacks=True)[0]
+
+        if slope is None:
+            return call(function, first, *others)
+
+        def finite_slope(*arrays: Any) -> Any:  # An undefined value must not spoil the others'.
+            return np.nan_to_num(slope(*arrays), posinf=0, neginf=0)
+
+        with self.scope():
+            value = call(function, self.constant(first), *others)
+            return self.with_slope(value, first, partial(call, finite_slope), *others)
+
+    def with_slope(
+        self, value: Array, x: Array, slope: Callable[..., Array], *rest: Array
+    ) -> Array:
+        """`value`, whose derivative in `x` is `slope(x, *rest)`, element by element."""
+        return value
+
+    def differentiated_as(self, values: T, smooth: Callable[..., T], *inputs: Any) -> T:
+        """`values`, with the derivatives of `smooth(*inputs)`, which is run only for those.
+
+        It is for a fast method that has no derivative of its own. `smooth` may hold no array.
+        """
+        return values
 
     def host_call(
         self,

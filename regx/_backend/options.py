@@ -50,5 +50,5 @@ def within_memory(what: str, needed: int, available: int) -> None:
     if needed > available:
         raise ValueError(
             f"{what} would need about {needed / 2**30:,.1f} GiB of memory; "
-            f"the limit on this device is {available / 2**30:,.1f} GiB"
+            f"the limit here is the {available / 2**30:,.1f} GiB that this process can still have"
         )

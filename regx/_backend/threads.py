@@ -1,14 +1,20 @@
 """Blocks on several cores, for numpy.
 
-BLAS gains little from threads on tall, thin matrices, and numpy's other loops have none. So
-each core takes whole blocks, and BLAS is held to one thread meanwhile. There are as many workers
-as BLAS had threads, so `OMP_NUM_THREADS` and threadpoolctl limit both.
+BLAS gains little from threads on tall, thin matrices, and numpy's other loops have none. So each
+core takes whole blocks, and BLAS is held to one thread meanwhile. There are as many workers as BLAS
+had threads, so `OMP_NUM_THREADS` and threadpoolctl limit both.
+
+OpenBLAS has one such limit for the whole process, and no lock of ours can stop another thread from
+saving the held value and putting it back later. So BLAS is held only while the caller is the
+program's one thread. Otherwise blocks run in turn, on BLAS's own threads, and nothing is set.
 """
 
 import os
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,90 +25,108 @@ T = TypeVar("T")
 # Beyond this many, workers mostly wait for the interpreter's lock.
 _MOST_WORKERS = 8
 
-_lock = threading.Lock()
-_holders = set[object]()  # the calls that hold BLAS to one thread
-_usual = list[int]()  # each BLAS library's threads before they did
-_pool_user = list[object]()  # One at a time: nested blocks and other threads' calls run in place.
+
+class _Crew:
+    """The workers of one call. They start when first needed, and end with the call."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.busy = size, False
+        self._pool: Any = None
+
+    def submit(self, function: Callable[[int], T], item: int) -> Any:
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # MKL and OpenMP keep a limit for each thread, so each worker sets its own.
+            self._pool = ThreadPoolExecutor(self.size, "regx", initializer=_limit_blas)
+        return self._pool.submit(function, item)
+
+    def dismiss(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+
+class _Caller(threading.local):
+    crew: _Crew | None = None
+
+
+_caller = _Caller()
 
 
 def workers() -> int:
-    return min(*_threads() or [1], _MOST_WORKERS)
+    """How many blocks a call from this thread works on at once."""
+    if _caller.crew is not None:
+        return _caller.crew.size
+    if not _is_only_thread():
+        return 1
+    # Apple's Accelerate has no limit that can be read, and its threads do not spin.
+    limits = [library.num_threads or 1 for library in _blas().lib_controllers]
+    return min(*limits or [_cores()], _MOST_WORKERS)
 
 
-def with_serial_blas(job: Callable[[], T]) -> T:
-    token = object()
-    try:
-        _hold(token)
-        return job()
-    finally:
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, where that is safe."""
+    if _caller.crew is not None or (size := workers()) == 1:
+        yield
+        return
+    crew = _Crew(size)
+    # Leaving this puts the limits back, and lets threadpoolctl take them from another thread again.
+    with _blas().limit() as saved:
         try:
-            _release(token)
-        finally:  # Ctrl-C may have cut it short.
-            _release(token)
+            _caller.crew = crew
+            _limit_blas()
+            yield
+        finally:
+            _caller.crew = None
+            crew.dismiss()
+            saved.restore_original_limits()  # So twice, since Ctrl-C may cut one short.
 
 
 def ordered_map(function: Callable[[int], T], items: range) -> Generator[T]:
-    count = 1 if _pool_user or len(items) < 2 else workers()
-    token, pending = object(), deque[Any]()
-    try:
-        if count < 2 or not _hold(token, pool=True):
+    """The results in order. Blocks within a block run in place."""
+    with serial_blas():
+        crew, pending = _caller.crew, deque[Any]()
+        if crew is None or crew.busy:
             yield from map(function, items)
             return
-        pool, quiet = _pool(count, os.getpid()), np.errstate(all="ignore")(function)
-        for item in items:
-            pending.append(pool.submit(quiet, item))
-            if len(pending) > 2 * count:  # Bounds the memory, and the wait after Ctrl-C.
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
+        quiet = np.errstate(all="ignore")(function)
         try:
-            for future in pending:
-                future.cancel() or future.exception()
-            _release(token)
+            crew.busy = True
+            for item in items:
+                pending.append(crew.submit(quiet, item))
+                if len(pending) > 2 * crew.size:  # Bounds the memory, and the wait after Ctrl-C.
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
         finally:
-            _release(token)
+            crew.busy = False
+            for future in pending:
+                future.cancel()
 
 
-def _threads() -> list[int]:
-    return _usual[:] or [library.num_threads or 1 for library in _blas()]
+def _is_only_thread() -> bool:
+    main = threading.main_thread()
+    # The main thread counts as ended while Python shuts down, and can then start no other.
+    if threading.current_thread() is not main or not main.is_alive():
+        return False
+    # A notebook's kernel has threads that only pass messages.
+    in_notebook = "ipykernel" in sys.modules
+    return all(t is main or (in_notebook and t.daemon) for t in threading.enumerate())
 
 
-def _hold(token: object, pool: bool = False) -> bool:
-    """Hold BLAS to one thread. Gives whether the pool is now this caller's."""
-    with _lock:
-        _holders.add(token)
-        if not _usual:
-            _usual.extend(_threads())
-            for library in _blas():
-                library.set_num_threads(1)
-        if pool and not _pool_user:
-            _pool_user.append(token)
-        return token in _pool_user
+def _limit_blas() -> None:
+    for library in _blas().lib_controllers:
+        library.set_num_threads(1)
 
 
-def _release(token: object) -> None:
-    """The last holder restores BLAS's threads. It is safe to repeat."""
-    with _lock:
-        _holders.discard(token)
-        if token in _pool_user:
-            _pool_user.clear()
-        if _usual and not _holders:
-            for library, count in zip(_blas(), _usual, strict=True):
-                library.set_num_threads(count)
-            _usual.clear()
-
-
-@cache
-def _pool(count: int, process: int) -> Any:
-    """Kept, since starting threads can take longer than the work. A forked child needs its own."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(count, thread_name_prefix="regx")
+def _cores() -> int:
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(wanted), 1) if wanted.isdecimal() else os.cpu_count() or 1
 
 
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")

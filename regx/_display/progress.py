@@ -8,7 +8,7 @@ from typing import Any
 
 from regx._backend import Ops
 
-_PATIENCE = 1.0  # seconds
+_PATIENCE, _REDRAW = 1.0, 0.1  # seconds
 
 
 class _Bar:
@@ -21,11 +21,16 @@ class _Bar:
             from rich.console import Console
             from rich.progress import Progress
 
-            self.shown = Progress(console=Console(stderr=True), redirect_stdout=False)
+            # With no thread of its own, which would keep numpy's blocks from having theirs.
+            console = Console(stderr=True)
+            self.shown = Progress(console=console, redirect_stdout=False, auto_refresh=False)
             self.shown.add_task(self.label, total=self.total)
             self.shown.start()
         if self.shown is not None:
             self.shown.update(self.shown.task_ids[0], completed=done)
+            if time.monotonic() >= self.due:
+                self.shown.refresh()
+                self.due = time.monotonic() + _REDRAW
 
 
 _open: list[_Bar] = []

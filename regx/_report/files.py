@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import TextIO
 
 from regx._tables.origin import identity_of
 
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".csv": "csv", ".txt": "txt"}
 
 
@@ -21,6 +23,9 @@ def format_of(path: str | os.PathLike[str]) -> str:
         raise ValueError(f"cannot save {path}: the name must end in .html, .json, .csv or .txt")
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(target.parent))
+    # Renaming a draft over it would succeed. The superuser's access says nothing, so ask the mode.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & _WRITABLE):
+        raise PermissionError(errno.EACCES, "The file is write-protected", str(path))
     return _FORMATS[target.suffix.lower()]
 
 

@@ -98,7 +98,7 @@ def compare(*fits: Fit | Procedure) -> Comparison:
             "compared. For a transformed response, compare with boxcox(fit, lam=...)"
         )
     with ops.scope():
-        p_value = ops.xp.exp(distributions.f_log_upper(ops, share, df, df_below))
+        p_value = distributions.partial_f_upper(ops, share, df, df_below)
     names = [
         fit.formula or " + ".join(term.name for term in fit.labels.terms) or "1" for fit in own
     ]

@@ -120,7 +120,7 @@ class Judge:
         rss, new_rss = (xp.maximum(a, self.scales.floor) for a in (rss, new_rss))
         share = xp.minimum(rss, new_rss) / xp.maximum(rss, new_rss)
         below = self.scales.n - xp.maximum(rank, new_rank) - int(rule.intercept)
-        log_p = distributions.f_log_upper(ops, share, abs(new_rank - rank), below)
+        log_p = distributions.f_log_upper(ops, *ops.constant((share, abs(new_rank - rank), below)))
         weak = log_p > math.log(rule.leave)
         leaves = allowed & chosen & (weak if forced is None else weak | forced)
         enters = allowed & ~chosen & (log_p < math.log(rule.enter))
