@@ -63,10 +63,9 @@ class Robust(Result):
         if self.perfect:
             notes.append("The fit is perfect to within rounding, so all tests are undefined.")
         if self.exposed.any():
-            fate = "too small" if self.kind in KINDS[:2] else "undefined"
             notes.append(
                 f"The leverage of {self.labels.name_rows(self.alone)} is 1, which hides the "
-                f"variance there. So these standard errors are {fate}: "
+                f"variance there. So these standard errors are undefined: "
                 f"{listing(names[self.exposed])}."
             )
         if not self.perfect and (exact := (self.stderr == 0) & ~self.exposed).any():
@@ -147,7 +146,7 @@ def _sandwich(
         return xp.linalg.diagonal(gram(scales, to_coef)) > limits.outside**2
 
     exposed = ops.rarely(xp.any(deletion.alone), reached, lambda: aliased & ~aliased)
-    lost = aliased | (summary.df_resid == 0) | (exposed & (kind in KINDS[2:]))
+    lost = aliased | (summary.df_resid == 0) | exposed
     # What is left where every row that counts is fitted exactly is rounding.
     variances = xp.linalg.diagonal(inner)
     variances = xp.where(variances <= (4 * ops.eps) ** 2, 0.0, variances)

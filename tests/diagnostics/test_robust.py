@@ -42,12 +42,13 @@ def test_one_groups_huge_errors_do_not_swamp_anothers():
 
 def test_leverage_one_spoils_only_the_coefficients_that_depend_on_it():
     fit = regx.fit(np.c_[X, FIRST], Y)
-    for kind, own in (("hc3", "undefined"), ("hc0", "too small")):
+    for kind in ("hc0", "hc3"):
         result = regx.robust(fit, kind)
         assert_close(result.cov[:3, :3], twins.sandwich(with_ones(X)[1:], Y[1:], kind=kind), 1e-10)
-        assert np.isnan(result.stderr[3]) == (kind == "hc3")
         assert "row 0 is 1" in result.notes[0]
-        assert result.notes[0].endswith(f"{own}: x3.")
+        assert result.notes[0].endswith("undefined: x3.")
+    for kind in ("hc0", "hc1", "hc2", "hc3"):
+        assert np.isnan(regx.robust(fit, kind).stderr).tolist() == [False, False, False, True]
 
 
 def test_what_is_undefined_is_nan_with_its_reason():

@@ -16,6 +16,9 @@ from regx._selection.rule import Rule, Scales, Search, scales_of
 from regx._selection.stop import Stop
 
 _MOST_ENUMERATED_TERMS = 12
+# Up to so many columns, each size's best subset is fitted afresh. A larger one is reached faster
+# from the size before it.
+_WIDEST_APART, _WIDEST_APART_IF_WIDE = 100, 8
 
 
 def count_subsets(rule: Rule) -> int:
@@ -74,7 +77,7 @@ def as_search(ops: Ops, root: Root, ranking: Ranking, *, rule: Rule) -> Search:
         return tuple(model), xp.any(doubted, axis=1)
 
     _, columns, length = root.vectors.shape
-    narrow = columns <= length or rule.widest <= 8
+    narrow = rule.widest <= (_WIDEST_APART if columns <= length else _WIDEST_APART_IF_WIDE)
     rss, *rest = either_way(
         ops, quickly if rule.single and narrow else None, partial(in_turn, ops), root, wanted
     )

@@ -28,6 +28,8 @@ from regx._selection.stepping import step_through
 
 # The two-sided search works from Gram matrices, so its values are off by about this times eps.
 _MOST_INFLATION = 1e6
+# Fitting the best subset of each size afterwards takes about this many times as long as the seeds.
+_FINISHING = 3
 
 
 def search_tree(
@@ -39,12 +41,12 @@ def search_tree(
     both = rule.most == rule.terms and np.isinf(root.distinct).all()
     for method in ("forward", "backward")[: 1 + both]:
         _seed(ops, root, replace(rule, method=method, stops=False), ledger)
-    proven = True
+    proven, reserve = True, _FINISHING * (time.monotonic() - started)
     for _ in _Tree(ops, root, rule, ledger).work():
         spent = time.monotonic() - started
         if tick:
             tick(int(spent))
-        if spent > rule.time_limit:
+        if spent + reserve > rule.time_limit:
             proven = False
             _seed(ops, root, replace(rule, method="stepwise"), ledger)
             break
