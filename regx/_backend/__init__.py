@@ -3,5 +3,6 @@
 from regx._backend.choice import backends, ops_for, ops_of
 from regx._backend.ops import Array, Ops
 from regx._backend.record import Record, derived
+from regx._backend.tree import Tree, static
 
-__all__ = ["Array", "Ops", "Record", "backends", "derived", "ops_for", "ops_of"]
+__all__ = ["Array", "Ops", "Record", "Tree", "backends", "derived", "ops_for", "ops_of", "static"]

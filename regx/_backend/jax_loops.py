@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import PartitionSpec
 
-from regx._backend.ops import Array, Arrays, Ops, T, Tick
+from regx._backend.ops import Array, Ops, R, T, Tick
+from regx._backend.tree import leaves, map_leaves
 
 AXIS = "resamples"
 
@@ -65,13 +66,13 @@ class JaxLoops(Ops):
 
     def blocks(
         self,
-        kernel: Callable[..., tuple[Arrays, Arrays]],
+        kernel: Callable[..., tuple[R, T]],
         weights: Array | None,
-        *arrays: Array,
+        *arrays: Any,
         size: int,
         tick: Tick | None = None,
-    ) -> tuple[Arrays, Arrays]:
-        total = arrays[0].shape[0]
+    ) -> tuple[R, T]:
+        total = next(leaves(arrays)).shape[0]
         if total <= size:
             return kernel(weights, *arrays)
         steps = -(-total // size)
@@ -80,11 +81,10 @@ class JaxLoops(Ops):
 
         # Equal blocks need one program. So the first overlaps the second, with weight 0 there;
         # the second then overwrites those rows.
-        def visit(index: Array) -> tuple[Arrays, Arrays, Array]:
+        def visit(index: Array) -> tuple[R, T, Array]:
             start = jnp.maximum(index * size - spare, 0)
-            part, *parts = (
-                a if a is None else lax.dynamic_slice_in_dim(a, start, size)
-                for a in (weights, *arrays)
+            part, *parts = map_leaves(
+                lambda array: lax.dynamic_slice_in_dim(array, start, size), (weights, *arrays)
             )
             if spare:
                 own = self.real((index > 0) | (jnp.arange(size) < size - spare))
@@ -110,8 +110,8 @@ class JaxLoops(Ops):
         steps_at = jnp.arange(steps, dtype=jnp.int32)
         row_shapes, sum_shapes, _ = visit.eval_shape(steps_at[0])
         empty = (
-            tuple(jnp.zeros((total, *a.shape[1:]), a.dtype) for a in row_shapes),
-            tuple(jnp.zeros(a.shape, a.dtype) for a in sum_shapes),
+            jax.tree.map(lambda a: jnp.zeros((total, *a.shape[1:]), a.dtype), row_shapes),
+            jax.tree.map(lambda a: jnp.zeros(a.shape, a.dtype), sum_shapes),
             jnp.asarray(False),
         )
         (rows, sums, doubt), _ = lax.scan(lambda s, i: (step(i, s), None), empty, steps_at)
@@ -120,29 +120,29 @@ class JaxLoops(Ops):
         return rows, sums
 
     def over_resamples(
-        self, kernel: Callable[..., tuple[Arrays, Arrays]], total: int, size: int, tick: Tick | None
-    ) -> tuple[Arrays, Arrays]:
+        self, kernel: Callable[..., tuple[R, T]], total: int, size: int, tick: Tick | None
+    ) -> tuple[R, T]:
         if self.mesh is None:
             return super().over_resamples(kernel, total, size, tick)
         share = -(-total // self.mesh.size)
 
         # The last shares overlap earlier ones, with weight 0 there, so that all have one shape.
-        def on_device(start: Array) -> tuple[Arrays, Arrays]:
+        def on_device(start: Array) -> tuple[R, tuple[T, Array]]:
             members = jnp.minimum(start, total - share) + self.arange(share)
             with self._noting(doubts := list[Array]()):
                 rows, sums = self.blocks(kernel, self.real(members >= start), members, size=size)
-            return rows, lax.psum((*sums, any_of(doubts).astype(jnp.int32)), AXIS)
+            return rows, lax.psum((sums, any_of(doubts).astype(jnp.int32)), AXIS)
 
         apart, whole = PartitionSpec(AXIS), PartitionSpec()
         spread = jax.shard_map(
             on_device, mesh=self.mesh, in_specs=apart, out_specs=(apart, whole), check_vma=False
         )
-        rows, (*sums, doubts) = spread(self.arange(self.mesh.size) * share)
+        rows, (sums, doubts) = spread(self.arange(self.mesh.size) * share)
         if self.doubts is not None:
             self.doubts.append(doubts > 0)
         last = (total - 1) // share * share
         places = self.arange(total) + (self.arange(total) >= last) * (last + share - total)
-        return tuple(array[places] for array in rows), tuple(sums)
+        return jax.tree.map(lambda array: array[places], rows), sums
 
     @contextmanager
     def _noting(self, doubts: list[Array] | None) -> Iterator[None]:
@@ -157,27 +157,28 @@ class JaxLoops(Ops):
     def redo(
         self,
         suspect: Array,
-        kernel: Callable[[Array], Sequence[Array]],
-        results: Sequence[Array],
+        kernel: Callable[[Array], T],
+        results: T,
         *,
         size: int,
         most: int | None = None,
-    ) -> Arrays:
+    ) -> T:
         total = suspect.shape[0]
         most = min(most or total, total)
         steps = -(-most // size)
         size = -(-most // steps)
 
-        def visit(members: Array) -> Arrays:
+        def visit(members: Array) -> T:
             # Padding repeats a real suspect, so that it asks for no further careful route.
             first = jnp.minimum(members[0], total - 1)
-            return tuple(kernel(jnp.where(members < total, members, first)))
+            fresh = kernel(jnp.where(members < total, members, first))
+            return map_leaves(lambda old, new: new.astype(old.dtype), results, fresh)
 
-        def visit_if_any(members: Array) -> Arrays:
-            blank = tuple(jnp.zeros((size, *old.shape[1:]), old.dtype) for old in results)
+        def visit_if_any(members: Array) -> T:
+            blank = map_leaves(lambda old: jnp.zeros((size, *old.shape[1:]), old.dtype), results)
             return self.rarely(members[0] < total, lambda: visit(members), lambda: blank)
 
-        def careful() -> Arrays:
+        def careful() -> T:
             members = jnp.nonzero(suspect, size=steps * size, fill_value=total)[0]
             members = members.astype(self.integer)
             if steps == 1:
@@ -185,12 +186,13 @@ class JaxLoops(Ops):
             else:
                 body = jax.checkpoint(visit_if_any, prevent_cse=False)
                 fresh = lax.map(body, members.reshape(steps, size))
-            return tuple(
-                old.at[members].set(new.reshape(len(members), *old.shape[1:]), mode="drop")
-                for old, new in zip(results, fresh, strict=True)
-            )
 
-        return self.rarely(jnp.any(suspect), careful, lambda: tuple(results))
+            def replaced(old: Array, new: Array) -> Array:
+                return old.at[members].set(new.reshape(len(members), *old.shape[1:]), mode="drop")
+
+            return map_leaves(replaced, results, fresh)
+
+        return self.rarely(jnp.any(suspect), careful, lambda: results)
 
 
 def any_of(flags: Sequence[Array]) -> Array:

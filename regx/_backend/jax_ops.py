@@ -101,6 +101,9 @@ class JaxOps(JaxLoops):
     def is_traced(self) -> bool:
         return bool(get_opaque_trace_state() != _OUTERMOST)
 
+    def trace_level(self) -> object:
+        return get_opaque_trace_state()
+
     def each_member(self, function: Callable[[Any], T], batch: Any) -> T:
         return jax.vmap(function)(batch)
 

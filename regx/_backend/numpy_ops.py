@@ -8,6 +8,7 @@ import numpy as np
 
 from regx._backend import threads
 from regx._backend.ops import Array, Ops, T
+from regx._backend.tree import leaves
 
 
 class _Namespace:
@@ -80,8 +81,8 @@ class NumpyOps(Ops):
     def workers(self) -> int:
         return threads.workers()
 
-    def in_turn(self) -> Ops:
-        return Ops("numpy", self.xp, self.device, self.bits)
+    def one_at_a_time(self) -> Ops:
+        return _OneAtATime(self.bits)
 
     def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
         return threads.ordered_map(function, items)
@@ -146,6 +147,12 @@ class NumpyOps(Ops):
         return _or_nan(np.linalg.solve, matrices, right)
 
 
+class _OneAtATime(NumpyOps):
+    run = Ops.run
+    workers = Ops.workers
+    ordered_map = Ops.ordered_map
+
+
 def _or_nan(function: Callable[..., Array], *matrices: Array) -> Array:
     """NaN for each member that fails, where numpy raises for the whole batch."""
     try:
@@ -157,11 +164,10 @@ def _or_nan(function: Callable[..., Array], *matrices: Array) -> Array:
 
 
 def _is_tall_and_thin(arrays: tuple[Any, ...]) -> bool:
-    """Of the first matrix, which may lead a tuple."""
-    for item in arrays:
-        first = item[0] if isinstance(item, tuple) and item else item
-        if isinstance(first, np.ndarray) and first.ndim == 2:
-            return bool(first.size > 4096 and first.shape[1] <= 64)
+    """Of the first matrix among them."""
+    for array in leaves(arrays):
+        if isinstance(array, np.ndarray) and array.ndim == 2:
+            return bool(array.size > 4096 and array.shape[1] <= 64)
     return False
 
 

@@ -4,6 +4,7 @@ A kernel is a function `kernel(ops, *arrays, **static)` written against `ops.xp`
 subclasses `Ops` and overrides only what its library does far better.
 """
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Generator, Sequence
@@ -15,11 +16,13 @@ import array_api_extra as xpx
 import numpy as np
 
 from regx._backend.memory import room
+from regx._backend.tree import leaves, map_leaves, with_leaves
 
 Array: TypeAlias = Any
 Arrays: TypeAlias = tuple[Array, ...]
 Shapes: TypeAlias = Sequence[tuple[int, ...]]
 Tick: TypeAlias = Callable[[int], None]
+R = TypeVar("R")
 T = TypeVar("T")
 
 
@@ -114,6 +117,10 @@ class Ops:
     def is_traced(self) -> bool:
         """Whether a caller's transformation hides the values, so that nothing can be raised."""
         return False
+
+    def trace_level(self) -> object:
+        """Which loop body or branch is being traced. An array made in one cannot leave it."""
+        return None
 
     def each_member(self, function: Callable[[Any], T], batch: Any) -> T:
         """Apply `function` to a record that came out of a vectorising transformation."""
@@ -223,46 +230,45 @@ class Ops:
 
     def blocks(
         self,
-        kernel: Callable[..., tuple[Arrays, Arrays]],
+        kernel: Callable[..., tuple[R, T]],
         weights: Array | None,
-        *arrays: Array,
+        *arrays: Any,
         size: int,
         tick: Tick | None = None,
-    ) -> tuple[Arrays, Arrays]:
+    ) -> tuple[R, T]:
         """Map `kernel(weights, *arrays)` over blocks of `size` rows, then combine.
 
-        The kernel returns arrays with one row per input row, which are joined, and arrays
-        that are added up. A row of weight 0 must add nothing. `None` passes through.
+        The arrays may be trees. The kernel returns two trees: one with a row for each of its
+        input rows, which is joined, and one that is added up. A row of weight 0 must add nothing.
         """
-        total = arrays[0].shape[0]
+        total = next(leaves(arrays)).shape[0]
         if total <= size:
             return kernel(weights, *arrays)
         size = -(-total // -(-total // size))  # Even sizes
         joined: dict[int, Array] = {}
 
-        def visit(start: int) -> Arrays:
+        def visit(start: int) -> tuple[R, T]:
             block = slice(start, min(start + size, total))
-            rows, sums = kernel(*(a if a is None else a[block, ...] for a in (weights, *arrays)))
-            for i, part in enumerate(rows):
+            rows, sums = kernel(*map_leaves(lambda array: array[block, ...], (weights, *arrays)))
+            for i, part in enumerate(leaves(rows)):
                 if i not in joined:
                     shape = (total, *part.shape[1:])
                     joined.setdefault(i, self.xp.empty(shape, dtype=part.dtype, device=self.device))
                 joined[i][block, ...] = part
-            return sums
+            return with_leaves(rows, map(joined.get, itertools.count())), sums
 
         # Added up in runs, so that rounding grows only with the root of the number of blocks.
         starts = range(0, total, size)
         run = max(math.isqrt(len(starts)), 16)
-        earlier: Arrays = ()
-        recent: Arrays = ()
+        earlier = recent = None
         with closing(self.ordered_map(visit, starts)) as results:
-            for count, sums in enumerate(results, 1):
-                recent = _add(recent, sums)
+            for count, found in enumerate(results, 1):
+                recent = _add(recent, found[1])
                 if count % run == 0:
-                    earlier, recent = _add(earlier, recent), ()
+                    earlier, recent = _add(earlier, recent), None
                 if tick:
                     tick(min(count * size, total))
-        return tuple(joined[i] for i in range(len(joined))), _add(earlier, recent)
+        return found[0], _add(earlier, recent)
 
     def across(self, mesh: Any) -> "Ops":
         """The same primitives, with `over_resamples` spread over several devices."""
@@ -270,13 +276,13 @@ class Ops:
             raise ValueError(f'mesh is for a fit on jax, not {self.name}: fit with backend="jax"')
         return self
 
-    def in_turn(self) -> "Ops":
-        """The same primitives, with one block at a time: for blocks that fill the memory."""
+    def one_at_a_time(self) -> "Ops":
+        """The same primitives with no threads: for blocks that fill the memory, or others' code."""
         return self
 
     def over_resamples(
-        self, kernel: Callable[..., tuple[Arrays, Arrays]], total: int, size: int, tick: Tick | None
-    ) -> tuple[Arrays, Arrays]:
+        self, kernel: Callable[..., tuple[R, T]], total: int, size: int, tick: Tick | None
+    ) -> tuple[R, T]:
         """`blocks`, over the resamples' numbers. Those in a block are consecutive."""
         return self.blocks(kernel, None, self.arange(total), size=size, tick=tick)
 
@@ -286,25 +292,30 @@ class Ops:
     def redo(
         self,
         suspect: Array,
-        kernel: Callable[[Array], Sequence[Array]],
-        results: Sequence[Array],
+        kernel: Callable[[Array], T],
+        results: T,
         *,
         size: int,
         most: int | None = None,
-    ) -> Arrays:
-        """Replace the suspect rows of `results` by `kernel(indices)`, `size` rows at a time.
+    ) -> T:
+        """Replace the suspect rows of the tree `results` by `kernel(indices)`, `size` at a time.
 
         `most` bounds the number of suspects. The results may be overwritten.
         """
         if not bool(self.xp.any(suspect)):
-            return tuple(results)
+            return results
         members = self.xp.nonzero(suspect)[0]
         for start in range(0, members.shape[0], size):
             some = members[start : min(start + size, members.shape[0])]
-            results = [
-                self.put(old, some, new) for old, new in zip(results, kernel(some), strict=True)
-            ]
-        return tuple(results)
+            results = map_leaves(partial(self._put_at, some), results, kernel(some))
+        return results
+
+    def _put_at(self, rows: Array, array: Array, values: Array) -> Array:
+        return self.put(array, rows, values)
+
+    def take(self, tree: T, rows: Array) -> T:
+        """Those rows of each array."""
+        return map_leaves(lambda array: self.xp.take(array, rows, axis=0), tree)
 
     # Counting and ordering
 
@@ -437,5 +448,7 @@ class Ops:
         return solver(right)
 
 
-def _add(left: Arrays, right: Arrays) -> Arrays:
-    return tuple(map(operator.add, left, right)) if left and right else left or right
+def _add(left: Any, right: Any) -> Any:
+    if left is None or right is None:
+        return right if left is None else left
+    return map_leaves(operator.add, left, right)

@@ -1,38 +1,19 @@
 """Immutable records of arrays that pickle and pass through jax's transformations."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
 from regx._backend.choice import is_array, ops_for, to_host
 from regx._backend.ops import Array, Ops
+from regx._backend.tree import Tree, map_leaves, register_pytrees
 
 T = TypeVar("T")
 
 
-def static() -> Any:
-    """Mark a record's field as holding no array."""
-    return field(metadata={"static": True})
-
-
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
-class Record:
-    """A subclass is a frozen dataclass. Its `status` has the shape of any batch axes."""
-
-    _arrays: ClassVar[tuple[str, ...]]
-    _statics: ClassVar[tuple[str, ...]]
-    _unregistered: ClassVar[list[type["Record"]]] = []
-
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False, repr=False)(cls)
-        own = fields(cls)  # type: ignore[arg-type]
-        cls._statics = tuple(f.name for f in own if f.metadata.get("static"))
-        cls._arrays = tuple(f.name for f in own if f.name not in cls._statics)
-        Record._unregistered.append(cls)
-        register_pytrees()
+class Record(Tree):
+    """A tree whose numpy arrays cannot be changed. Its `status` has the shape of any batch axes."""
 
     def __post_init__(self) -> None:
         register_pytrees()
@@ -46,8 +27,7 @@ class Record:
         raise NotImplementedError
 
     def map_arrays(self, function: Callable[[Array], Array]) -> Self:
-        arrays = {name: _map(function, self.__dict__[name]) for name in self._arrays}
-        return type(self)(**arrays, **{name: self.__dict__[name] for name in self._statics})
+        return map_leaves(lambda leaf: function(leaf) if is_array(leaf) else leaf, self)
 
     def on_host(self) -> Self:
         """The same record in numpy arrays."""
@@ -80,7 +60,7 @@ class derived(Generic[T]):
             else:
                 value = self.compute(record)
         if not ops.is_traced():
-            value = record.__dict__[self.name] = _map(_seal, value)
+            value = record.__dict__[self.name] = _seal_all(value)
         return value
 
 
@@ -97,13 +77,6 @@ class part:
         return self if record is None else _seal(getattr(getattr(record, self.holder), self.name))
 
 
-def register_pytrees() -> None:
-    """Tell jax about the records, once the program has imported it."""
-    while Record._unregistered and "jax" in sys.modules:
-        cls = Record._unregistered.pop()
-        sys.modules["jax"].tree_util.register_dataclass(cls, cls._arrays, cls._statics)
-
-
 def _seal(value: Any) -> Any:
     """A numpy array that cannot be changed, or a plain numpy scalar."""
     if isinstance(value, np.ndarray):
@@ -112,18 +85,10 @@ def _seal(value: Any) -> Any:
     return value
 
 
-def _map(function: Callable[[Array], Array], value: Any) -> Any:
-    if type(value) is np.ndarray:
-        return function(value)
+def _seal_all(value: T) -> T:
     if isinstance(value, Record):
-        return value.map_arrays(function)
-    if isinstance(value, dict):
-        return {name: _map(function, item) for name, item in value.items()}
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value)(*(_map(function, item) for item in value))
-    if type(value) is tuple:
-        return tuple(_map(function, item) for item in value)
-    return function(value) if is_array(value) else value
+        return value
+    return _seal(value) if type(value) is np.ndarray else map_leaves(_seal, value)
 
 
 def _rebuild(cls: type[T], values: dict[str, Any]) -> T:

@@ -8,7 +8,7 @@ import numpy as np
 
 from regx._backend import Array, derived
 from regx._backend.choice import move
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._boxcox import kernels
 from regx._boxcox.power import inverse
 from regx._boxcox.steps import Fixed, Transform

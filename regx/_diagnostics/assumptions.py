@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from regx._backend import Array, Ops, distributions
 from regx._backend.options import share
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._diagnostics.auxiliary import Measured, breusch_pagan, design_inflation, reset
 from regx._diagnostics.independence import MANY_ROWS, Serial, durbin_watson
 from regx._diagnostics.influence import influence

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Ops, derived
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._diagnostics.influence import Influence, influence
 from regx._diagnostics.unusual import Unusual
 from regx._display import Description, Table, to_frame

@@ -6,7 +6,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, ops_of
 from regx._backend.options import listing, within_memory
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS

@@ -9,7 +9,7 @@ import numpy as np
 from regx._backend import Array, Ops, ops_of
 from regx._backend.choice import is_array, library, move, to_host
 from regx._backend.options import within_memory
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor

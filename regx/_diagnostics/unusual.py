@@ -9,7 +9,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, distributions
 from regx._backend.options import choose
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._diagnostics.influence import Influence, influence
 from regx._display import Description, Table
 from regx._model.fit import Fit, require_fit

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._model.labels import Labels
 from regx._model.result import Result

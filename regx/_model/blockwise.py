@@ -15,7 +15,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, derived
 from regx._backend.ops import Arrays
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._linalg import condense
 from regx._linalg.deletion import Deletion, delete_rows
 from regx._linalg.project import project, spans_constant

@@ -9,7 +9,8 @@ from regx._backend import Array, Ops, derived, distributions, ops_of
 from regx._backend.choice import move
 from regx._backend.ops import Arrays
 from regx._backend.options import choose, listing, share, within_memory
-from regx._backend.record import part, static
+from regx._backend.record import part
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from regx._backend import Array, Ops, derived
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._model.fit import Fit, intervals, require_fit
 from regx._model.labels import Rows
 from regx._model.lines import Line, predict_by_line

@@ -25,7 +25,7 @@ class Replay(NamedTuple):
     in_turn: bool  # one member fills the memory that is allowed
 
     def over(self, ops: Ops, kernel: Callable[..., Any], total: int, tick: Tick | None) -> Any:
-        return (ops.in_turn() if self.in_turn else ops).over_resamples(
+        return (ops.one_at_a_time() if self.in_turn else ops).over_resamples(
             kernel, total, self.batch, tick
         )
 

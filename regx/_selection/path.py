@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, Ops, derived, distributions
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.factor import Factor
 from regx._linalg.root import Root

@@ -7,7 +7,7 @@ import numpy as np
 
 from regx._backend import Array, derived
 from regx._backend.choice import is_array
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.root import Root
 from regx._model.fit import Fit

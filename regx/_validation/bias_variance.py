@@ -8,7 +8,7 @@ from regx._backend import Array, Ops, ops_of, stream
 from regx._backend.choice import move
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, whole
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table, progress_bar
 from regx._linalg.factor import Factor
 from regx._model.fit import Fit

@@ -7,7 +7,7 @@ import numpy as np
 from regx._backend import Array, Ops, distributions, ops_of, stream
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table, progress_bar, to_json_value
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor

@@ -7,7 +7,7 @@ import numpy as np
 from regx._backend import Array, Ops, ops_of
 from regx._backend.ops import Arrays
 from regx._backend.options import listing
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._model.result import Result, blank
 from regx._model.statistics import Summary, ratio

@@ -6,7 +6,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, ops_of
 from regx._backend.choice import move
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table, to_frame
 from regx._linalg import tableau
 from regx._linalg.factor import Factor

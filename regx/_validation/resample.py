@@ -157,7 +157,10 @@ def refit_each(
             found = finish(correction, lambda some: xp.take(counts, some, axis=0))
         return tuple(xp.reshape(a, (members.shape[0], -1)) for a in found), ()
 
-    size, outer = tall or max(method.batch // method.stride, 1), ops.in_turn() if tall else ops
+    size, outer = (
+        tall or max(method.batch // method.stride, 1),
+        ops.one_at_a_time() if tall else ops,
+    )
     (coef, rss), _ = outer.over_resamples(kernel, plan.total // method.stride, size, tick)
     refused = blank(ops, status_of(ops, draws))
     return xp.reshape(coef, (plan.total, -1)) + refused, xp.reshape(rss, (-1,)) + refused

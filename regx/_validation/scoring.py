@@ -199,7 +199,7 @@ def _each_count(
         return ops.rarely(xp.any(engine.suspects(correction)), carefully, usual)
 
     if method.tall_batch:
-        found = ops.in_turn().over_resamples(in_blocks, plan.total, method.tall_batch, tick)
+        found = ops.one_at_a_time().over_resamples(in_blocks, plan.total, method.tall_batch, tick)
     else:
         found = ops.over_resamples(whole, plan.total, method.batch, tick)
     return Tally(*found[0], *found[1])

@@ -7,7 +7,7 @@ import numpy as np
 from regx._backend import Array, Ops, ops_of, stream
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import whole, within_memory
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table, progress_bar, to_frame
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS

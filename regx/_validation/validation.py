@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of, stream
-from regx._backend.record import static
+from regx._backend.tree import static
 from regx._display import Description, Table, to_frame
 from regx._model.labels import Labels
 from regx._model.result import Result
