@@ -120,7 +120,7 @@ def test_a_procedure_is_validated_scrambled_and_tested(capsys):
         (["fit", *MODEL, "--header", "none"], "its columns are 'x1'"),
         (["validate", *MODEL, "--fraction", "1.5"], "fraction is 1.5; it must lie between"),
         (["fitt"], "fitt"),
-        (["fit", MODEL[0], "y ~ factor(x1)"], "write C(x1)"),
+        (["fit", MODEL[0], "y ~ as.factor(x1)"], "write C() for as.factor()"),
         (["fit", MODEL[0], "y", "~", "x1"], "in quotes"),
         (["report", *MODEL, "--select"], "forward, backward, stepwise, exhaustive"),
         (["validate", *MODEL, "--max-terms", "2"], "--max-terms needs --select"),

@@ -40,6 +40,11 @@ def boxcox(
         'the square root'
     """
     fit = starting_fit(model, BoxCox, "boxcox", by_blocks=True)
+    if fit.has_offset:
+        raise ValueError(
+            "an offset is on the response's own scale, which Box-Cox would change: make it an "
+            "ordinary term, or subtract it first, as in I(y - z) ~ x"
+        )
     ops, search, level = fit.ops, _search(bounds, points), share("level", level)
     with ops.scope():
         given = None if lam is None else move(ops, as_array("lam", lam))

@@ -15,6 +15,7 @@ from regx._boxcox.steps import Fixed, Transform
 from regx._display import Description, Table, to_frame
 from regx._model.fit import Fit
 from regx._model.inputs import as_array
+from regx._model.labels import sides_of
 from regx._model.procedure import Procedure
 from regx._model.refit import Step
 
@@ -45,7 +46,7 @@ class BoxCox(Procedure):
         base, ops, lam, scale = self.base, self.ops, self.lam, self.scale
         labels = base.labels
         response = f"boxcox({labels.response})"
-        formula = labels.formula and f"{response} ~{labels.formula.partition('~')[2]}"
+        formula = labels.formula and f"{response} ~ {sides_of(labels.formula)[1]}"
         labels = replace(labels, response=response, formula=formula)
 
         def transformed(data: Array) -> tuple[Array, Array]:

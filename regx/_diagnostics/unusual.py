@@ -84,7 +84,7 @@ class Unusual(Result):
         stderr = fit.sigma * np.linalg.norm(fit.factor.basis[rows, :-1], axis=1)
         margin = distributions.t_critical(fit.ops, 0.95, fit.df_resid) * stderr
         columns = {
-            "y": fit.factor.data[rows, -1],
+            "y": fit.with_offset(fit.factor.data[:, -1])[rows],
             "fit": fitted,
             "SE fit": stderr,
             "95% lower": fitted - margin,

@@ -38,6 +38,7 @@ class Block(NamedTuple):
     labels: Any
     dropped: int = 0  # for missing cells
     counts_from_zero: bool = False  # its labels, which should run on from the block before
+    cells: Any = None  # the table that they were encoded from
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +124,13 @@ class BlockFit(Fit):
 
         def changed(block: Block, _: int) -> Block:
             return block._replace(data=np.column_stack(change(_with_ones(block.data, intercept))))
+
+        return fit_blocks(self.ops, self.elsewhere.blocks.changed(changed), labels, source, False)
+
+    def recoded(self, labels: Labels, source: Source) -> Fit:
+        def changed(block: Block, _: int) -> Block:
+            design, y = source.encode(block.cells)[0], block.data[:, -1]  # type: ignore[index]
+            return block._replace(data=np.column_stack([design.astype(y.dtype), y]))
 
         return fit_blocks(self.ops, self.elsewhere.blocks.changed(changed), labels, source, False)
 

@@ -16,8 +16,8 @@ from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._model import statistics
 from regx._model.inputs import as_array, as_column, refuse_first
-from regx._model.labels import Labels, Rows, Source
-from regx._model.prediction import Interval, new_design, predict_rows
+from regx._model.labels import Labels, Rows, Source, require_same_rows
+from regx._model.prediction import Interval, new_design, plus_offset, predict_rows
 from regx._model.result import Result
 
 
@@ -94,6 +94,18 @@ class Fit(Result):
         return self.labels.rows.dropped if self.labels.rows else ()
 
     @property
+    def has_offset(self) -> bool:
+        """If so, the response in `factor`, and in every sum of squares, is y minus the offset."""
+        return self.source is not None and self.source.offset is not None
+
+    def with_offset(self, values: Array) -> Array:
+        """Values for each row, from the scale of `factor` to the response's own."""
+        if self.source is None or self.source.offset is None:
+            return values
+        with self.ops.scope():
+            return values + move(self.ops, self.source.offset)
+
+    @property
     def aliased(self) -> Array:
         """Which columns are combinations of earlier ones."""
         return self.factor.span.aliased
@@ -128,8 +140,8 @@ class Fit(Result):
 
     @derived
     def fitted(self) -> Array:
-        """The fitted values."""
-        return self.factor.data[:, -1] - self.residuals
+        """The fitted values, with any offset."""
+        return self.with_offset(self.factor.data[:, -1] - self.residuals)
 
     @derived
     def summary(self) -> statistics.Summary:
@@ -159,7 +171,8 @@ class Fit(Result):
         """
         ops = require_fit(self, by_blocks=True).ops
         design, _ = new_design(ops, new, self.labels, self.source)
-        return ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)[0]
+        mean = ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)[0]
+        return plus_offset(ops, mean, self.source, new)
 
     def predict_interval(
         self, new: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
@@ -194,6 +207,11 @@ class Fit(Result):
         parts = self.ops.run(fit_kernel, *arrays, intercept=labels.intercept)
         return Fit(*parts, labels=labels, source=source)
 
+    def recoded(self, labels: Labels, source: Source) -> "Fit":
+        """The fit of the same response on the design that `source` makes from the same rows."""
+        design = source.design()
+        return self.with_data(lambda data: (move(self.ops, design), data[:, -1]), labels, source)
+
     def _notes(self) -> list[str]:
         notes = list(self.labels.rows.notes) if self.labels.rows else []
         if self.factor.weights is not None and (unused := self.factor.weights == 0).any():
@@ -204,6 +222,8 @@ class Fit(Result):
             advice = " Try float64: it tells more columns apart." if self.ops.bits == 32 else ""
             names = listing(np.array(self.names)[self.aliased])
             notes.append(f"Aliased, as combinations of earlier columns: {names}.{advice}")
+        if self.has_offset:
+            notes.append("TSS, R², Q² and F are those of the response minus its offset.")
         if not self.has_constant:
             notes.append("The model has no constant, so TSS, R², Q² and F are uncentred.")
         if self.tss == 0:
@@ -238,9 +258,12 @@ def intervals(
     kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
     ops = fit.ops
     mean, spread = ops.run(predict_rows, fit.factor, design, intercept=fit.labels.intercept)
+    mean = plus_offset(ops, mean, fit.source, new)
     critical = distributions.t_critical(ops, level, fit.df_resid)
     with ops.scope():
-        noise = 1 / _new_weights(ops, weights, new, mean.shape[0]) if kind == "prediction" else 0
+        noise = 0
+        if kind == "prediction":
+            noise = 1 / _new_weights(fit, weights, new, rows, mean.shape[0])
         stderr = fit.sigma * ops.xp.sqrt(spread)
         margin = critical * fit.sigma * ops.xp.sqrt(spread + noise)
         return Interval(fit.status, mean, stderr, mean - margin, mean + margin, kind, level, rows)
@@ -267,14 +290,22 @@ def require_fit(model: Any, by_blocks: bool = False) -> Fit:
     return model
 
 
-def _new_weights(ops: Ops, weights: Any, new: Any, rows: int) -> Array:
-    if isinstance(weights, str):
+def _new_weights(fit: Fit, weights: Any, new: Any, rows: Rows | None, count: int) -> Array:
+    ops = fit.ops
+    columns = new.values() if isinstance(new, dict) else [new]
+    if any(hasattr(column, "iloc") for column in columns):
+        require_same_rows("weights", weights, rows.labels if rows else getattr(new, "index", None))
+    elif rows is not None:
+        require_same_rows("weights", weights, None)
+    if isinstance(weights, str) and rows is not None and fit.source is not None:
+        weights = fit.source.column_of(new, weights)
+    elif isinstance(weights, str):
         try:
             weights = new[weights]
         except Exception as error:  # Each table library has its own kind.
             raise ValueError(f"weights names {weights!r}, which is not a column of new") from error
     weights = as_array("weights", 1.0 if weights is None else weights)
-    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, rows)
+    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, count)
     if not ops.is_traced():
         refuse_first(
             "weights", weights, lambda w: w > 0, "they must be positive", Labels((), False)

@@ -1,9 +1,10 @@
 """The names that go with a fit's arrays."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -13,14 +14,30 @@ from regx._backend.options import listing
 class Source(Protocol):
     """The table that a fit was made from."""
 
-    def encode(self, new: Any) -> tuple[Any, Any] | None:
+    @property
+    def offset(self) -> Any:
+        """The sum of the formula's offsets for each row of the fit, or None."""
+
+    def encode(self, new: Any) -> "tuple[Any, Rows] | None":
         """A new table's design, with NaN for missing cells, and its labels. None for an array."""
 
     def observed(self, new: Any) -> Any:
         """A new table's response, with NaN for missing cells."""
 
+    def offset_of(self, new: Any) -> Any:
+        """The sum of a new table's offsets, with NaN for missing cells."""
+
+    def column_of(self, new: Any, name: str) -> Any:
+        """A new table's column, as numbers."""
+
+    def design(self) -> Any:
+        """That of the fit's own rows, with no intercept."""
+
     def narrowed(self, terms: Sequence[int]) -> tuple["Source", str]:
         """The source of a fit with only these terms, and how a formula spells them."""
+
+    def widened(self, labels: "Labels") -> "tuple[Source, Labels] | None":
+        """The source and labels with spare columns, if any term needs them. See `Term.codings`."""
 
     def per_row(self, name: str, values: Any) -> Any:
         """A column's name, or values aligned with the table, as values for the rows in the fit."""
@@ -33,6 +50,26 @@ class Rows:
     labels: Any
     dropped: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
+    #: What a pickle holds instead, where the labels come from a column, such as people's names.
+    unnamed: "Rows | None" = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rows = self.unnamed or self
+        return Rows, (rows.labels, rows.dropped, rows.notes)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """Nothing changes it, and a copy must not lose what a pickle leaves out."""
+        return self
+
+
+class Coding(NamedTuple):
+    """The columns that a term has in a model with none of the terms `rivals`."""
+
+    columns: tuple[int, ...]
+    rivals: tuple[int, ...]
 
 
 class Term(NamedTuple):
@@ -41,6 +78,17 @@ class Term(NamedTuple):
     name: str
     columns: tuple[int, ...]  # their places among the coefficients
     needs: tuple[int, ...] = ()  # the terms that it is an interaction of
+    #: In `0 + a + b`, b has a column fewer than it has alone, since a spans the constant. For
+    #: selection such a term has spare columns after its own, and a model takes the first of these
+    #: codings that suits it.
+    codings: tuple[Coding, ...] = ()
+
+    def columns_among(self, terms: Collection[int]) -> tuple[int, ...]:
+        """Its columns in a model of these terms."""
+        for columns, rivals in self.codings:
+            if not any(rival in terms for rival in rivals):
+                return columns
+        return self.columns
 
 
 @dataclass(frozen=True)
@@ -66,11 +114,12 @@ class Labels:
         """The labels of a fit with only these terms, and the places of its columns."""
         every, places = self.terms, {term: place for place, term in enumerate(terms)}
         columns, grouping = [0] * self.intercept, []
-        for name, own, needs in map(every.__getitem__, terms):
+        for term in map(every.__getitem__, terms):
+            own = term.columns_among(places)
             span = range(len(columns), len(columns) + len(own))
-            grouping.append(Term(name, tuple(span), tuple(places[need] for need in needs)))
+            grouping.append(Term(term.name, tuple(span), tuple(places[n] for n in term.needs)))
             columns += own
-        formula = self.formula and f"{self.formula.partition('~')[0].strip()} ~ {spelled}"
+        formula = self.formula and f"{sides_of(self.formula)[0]} ~ {spelled}"
         names = tuple(self.names[column] for column in columns)
         return replace(self, names=names, formula=formula, grouping=tuple(grouping)), columns
 
@@ -96,5 +145,33 @@ def _own_terms(names: tuple[str, ...]) -> tuple[Term, ...]:
     return tuple(Term(name, (j,)) for j, name in enumerate(names))
 
 
+def sides_of(formula: str) -> tuple[str, str]:
+    """A ~ in a heading, a string or a call does not part them."""
+    depth = 0
+    for found in re.finditer(r"""`[^`]*`|"[^"]*"|'[^']*'|[][(){}~]""", formula):
+        if found[0] == "~" and depth == 0:
+            break
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+    return formula[: found.start()].strip(), formula[found.end() :].strip()
+
+
 def name_rows(labels: Any) -> str:
-    return f"row{'s' * (len(labels) != 1)} {listing(labels)}"
+    return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels)}"
+
+
+def require_same_rows(name: str, values: Any, index: Any) -> None:
+    """Refuse a pandas object whose rows are not known to be in the order of the pandas `index`.
+
+    None stands for the rows of a file or a dict, whose numbers need not match, but do rise.
+    """
+    if not hasattr(values, "iloc"):
+        return
+    if index is None:
+        same = values.index.dtype.kind not in "iu" or values.index.is_monotonic_increasing
+    else:
+        same = values.index.equals(index)
+    if not same:
+        raise ValueError(
+            f"the row labels of {name} differ from the other data's, so their rows cannot be "
+            "paired: reindex one by the other, or pass .to_numpy() to pair them by position"
+        )

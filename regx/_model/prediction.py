@@ -37,6 +37,9 @@ class Interval(Result):
         return np.arange(len(self.mean)) if self.rows is None else self.rows.labels
 
     def _notes(self) -> list[str]:
+        return [*(self.rows.notes if self.rows else ()), *self._gaps()]
+
+    def _gaps(self) -> list[str]:
         if (lost := np.isnan(self.mean)).any():
             rows = name_rows(np.asarray(self._labels())[lost])
             return [f"No prediction for {rows}: a cell is missing, or the fit cannot estimate it."]
@@ -57,7 +60,7 @@ def new_design(
     """New rows as a checked design on the fit's device, and their labels if they have any."""
     if source is not None and (encoded := source.encode(new)):
         with ops.scope():
-            return move(ops, encoded[0]), Rows(encoded[1])
+            return move(ops, encoded[0]), encoded[1]
     columns = len(labels.names) - labels.intercept
     design = as_array("new", new)
     shape = tuple(design.shape)
@@ -76,6 +79,14 @@ def new_design(
             unlabelled = Labels(labels.names, labels.intercept)
             refuse_first("new", design, np.isfinite, "every value must be finite", unlabelled)
     return design, None
+
+
+def plus_offset(ops: Ops, values: Array, source: Source | None, new: Any) -> Array:
+    """From the terms' share of the predictions for `new` to the response's own scale."""
+    if source is None or source.offset is None:
+        return values
+    with ops.scope():
+        return values + move(ops, source.offset_of(new))
 
 
 def predict_rows(

@@ -12,7 +12,7 @@ from regx._backend.tree import static
 from regx._model.fit import Fit, intervals, require_fit
 from regx._model.labels import Rows
 from regx._model.lines import Line, predict_by_line
-from regx._model.prediction import Interval, new_design, predict_rows
+from regx._model.prediction import Interval, new_design, plus_offset, predict_rows
 from regx._model.refit import Step
 from regx._model.result import Result
 
@@ -59,19 +59,21 @@ class Procedure(Result):
     @derived
     def fitted(self) -> Array:
         """The predictions of its own rows, on the response's own scale."""
-        return fitted_values(self)
+        return self.base.with_offset(fitted_values(self))
 
     @derived
     def residuals(self) -> Array:
         """The response minus `fitted`."""
-        return self.base.each_row(lambda part: (part.factor.data[:, -1],))[0] - self.fitted
+        response = self.base.each_row(lambda part: (part.factor.data[:, -1],))[0]
+        return self.base.with_offset(response) - self.fitted
 
     def predict(self, new: Any) -> Array:
         """Predictions on the response's own scale.
 
         An array has all the original columns. A table needs only those of the selected terms.
         """
-        return predictor(self)(encoded(self, new)[0])
+        values = predictor(self)(encoded(self, new)[0])
+        return plus_offset(self.ops, values, self.base.source, new)
 
     def predict_interval(
         self, new: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
@@ -152,6 +154,13 @@ def base_of(model: Any, by_blocks: bool = False) -> Fit:
     return require_fit(model, by_blocks)
 
 
+def with_base(model: Fit | Procedure, base: Fit) -> Fit | Procedure:
+    """The same choices, on a fit whose columns span the same."""
+    if isinstance(model, Fit):
+        return base
+    return replace(model, inner=with_base(model.inner, base))
+
+
 def working_fit(model: Fit | Procedure) -> Fit:
     return model._working() if isinstance(model, Procedure) else model
 
@@ -163,7 +172,7 @@ def encoded(model: Fit | Procedure, new: Any) -> tuple[Array, Rows | None]:
 
 
 def predictor(model: Fit | Procedure) -> Callable[[Array], Array]:
-    """From encoded rows to predictions on the response's own scale. It holds only the factor."""
+    """From encoded rows to predictions, less any offset. It holds only the factor."""
     fit, undo, line = model, None, None
     if isinstance(model, Procedure):
         line, undo = model._final()[0], model._undo()
@@ -182,6 +191,7 @@ def predictor(model: Fit | Procedure) -> Callable[[Array], Array]:
 
 
 def fitted_values(model: Fit | Procedure) -> Array:
+    """Less any offset."""
     fit, predict = base_of(model, by_blocks=True), predictor(model)
     with fit.ops.scope():
         return fit.each_row(

@@ -73,7 +73,8 @@ class Evidence:
 
     @property
     def binary(self) -> bool:
-        y = base_of(self.model).factor.data[:, -1]
+        base = base_of(self.model)
+        y = base.with_offset(base.factor.data[:, -1])
         return bool(np.isin(y, (0, 1)).all() and y.min() < y.max())
 
     @property
@@ -82,7 +83,7 @@ class Evidence:
         base = base_of(self.model)
         name, columns = base.labels.response, getattr(base.source, "table", ())
         by_formula = base.formula and name not in columns and re.search(_POWER, name)
-        return not (self.transformed or by_formula or self.binary)
+        return not (self.transformed or by_formula or self.binary or base.has_offset)
 
     @property
     def has_factor(self) -> bool:
@@ -112,8 +113,8 @@ def gather(
     if test is not None:
         found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
     _resample(found, scheme, groups)
-    if found.selection is not None:
-        found.candidates = found.attempt("candidates", lambda: _collinearity(base_of(model)))
+    if (best := found.selection) is not None:
+        found.candidates = found.attempt("candidates", lambda: _collinearity(best.full_fit))
     last = found.selection or found.boxcox
     found.fit = found.attempt("fit", lambda: last.fit) if last else base_of(model)
     if found.fit is not None:

@@ -80,7 +80,7 @@ def _fields(result: Result | None, long: set[str] | None) -> Any:
 
 def by_row(found: Evidence) -> Any:
     model, base = found.model, base_of(found.model)
-    observed = base.factor.data[:, -1]
+    observed = base.with_offset(base.factor.data[:, -1])
     columns = {"observed": observed, "fitted": model.fitted, "residual": model.residuals}
     if found.validation is not None:
         columns["held_out"] = found.validation.predicted_by_row

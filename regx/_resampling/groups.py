@@ -5,6 +5,17 @@ from typing import Any
 import numpy as np
 
 from regx._backend.choice import to_host
+from regx._model.fit import Fit
+from regx._model.labels import require_same_rows
+
+
+def groups_of(fit: Fit, groups: Any) -> Any:
+    """Those of the fit's rows. A Series must have the index of the fit's data, if they had one."""
+    if fit.source is not None:
+        return fit.source.per_row("groups", groups)
+    if fit.labels.rows is not None:
+        require_same_rows("groups", groups, fit.labels.rows.labels)
+    return groups
 
 
 def group_labels(groups: Any, rows: int) -> Any:
@@ -13,6 +24,8 @@ def group_labels(groups: Any, rows: int) -> Any:
             f"groups names the column {groups!r}, but there is no table here: "
             "pass the labels themselves, one for each row"
         )
+    if np.ma.is_masked(groups):
+        raise ValueError("groups is a masked array with masked cells; every row needs a label")
     labels = to_host(groups)
     if labels.shape not in ((rows,), (rows, 1)):
         raise ValueError(

@@ -11,7 +11,7 @@ from regx._backend.options import whole, within_memory
 from regx._model.fit import Fit
 from regx._model.inputs import is_count
 from regx._model.result import Status
-from regx._resampling.groups import group_labels, group_numbers
+from regx._resampling.groups import group_labels, group_numbers, groups_of
 from regx._resampling.schemes import LeaveOneOut, Partition, Scheme, places_in
 from regx._resampling.splits import Splits, from_splitter
 
@@ -60,8 +60,7 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
             f"scheme is {scheme!r}; it must be LeaveOneOut(), KFold(), EvaluationSet(), "
             "Bootstrap(), Splits(counts) or a scikit-learn splitter"
         )
-    if groups is not None and fit.source is not None:
-        groups = fit.source.per_row("groups", groups)
+    groups = None if groups is None else groups_of(fit, groups)
     if not isinstance(scheme, Scheme):
         labels = None if groups is None else group_labels(groups, rows)
         scheme, groups = from_splitter(scheme, fit.factor.data[:, -1], labels), None

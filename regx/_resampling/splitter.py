@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx._backend import Array, Ops, ops_for
+from regx._model.labels import require_same_rows
 from regx._resampling.plan import Draws, Plan, bind, draw, one_grouping
 from regx._resampling.schemes import Scheme
 
@@ -38,5 +39,7 @@ class Splitter:
         ops, groups = ops_for({}, "numpy", "float64"), one_grouping(self.scheme, groups)
         if isinstance(groups, str) and groups in getattr(X, "columns", ()):
             groups = X[groups]
+        if hasattr(X, "iloc"):
+            require_same_rows("groups", groups, X.index)
         rows = X.shape[0] if hasattr(X, "shape") else len(X)  # A sparse matrix has no length.
         return ops, *bind(ops, self.scheme, rows, self.seed, groups)

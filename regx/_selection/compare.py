@@ -93,6 +93,11 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     given = [(fit.status, fit.factor.data[:, -1], fit.weights, fit.counts) for fit in bases]
     values, share, df, df_below = ops.run(_compare, parts, given, jacobians)
     if not ops.is_traced() and int(values["status"]):
+        if any(base.has_offset for base in bases):
+            raise ValueError(
+                "the fits differ in their offset, response, rows or weights, so they cannot be "
+                "compared. To test an offset, give it to both: y ~ x + z + offset(z)"
+            )
         raise ValueError(
             "the fits differ in their response, rows or weights, so their criteria cannot be "
             "compared. For a transformed response, compare with boxcox(fit, lam=...)"

@@ -14,6 +14,14 @@ from regx._linalg.subsets import fit_columns
 from regx._selection.criteria import CRITERIA, RSS, Change, Criterion
 
 
+class TermCoding(NamedTuple):
+    """One of `labels.Term.codings`, with the intercept not counted among the columns."""
+
+    term: int
+    columns: tuple[int, ...]
+    rivals: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Rule:
     method: str
@@ -28,6 +36,7 @@ class Rule:
     leave: float = 0.10
     time_limit: float = 60.0
     stops: bool = True  # when no move improves the criterion
+    codings: tuple[TermCoding, ...] = ()  # of the terms that have spare columns
 
     @property
     def terms(self) -> int:
@@ -100,10 +109,31 @@ class Rule:
         return (masks.sum(axis=1) < self.most) & masks[:, list(self.needs[term])].all(axis=1)
 
     def columns_of(self, ops: Ops, chosen: Array) -> Array:
-        """From a mask of terms to one of columns."""
+        """From a mask of terms to one of all their columns, spare ones too."""
         if self.single:
             return chosen
         return ops.xp.take(chosen, ops.asarray(self.owner, ops.integer), axis=chosen.ndim - 1)
+
+    def coded_columns(self, ops: Ops, chosen: Array) -> Array:
+        """The same span, by just the columns that a formula of the chosen terms would have."""
+        columns = self.columns_of(ops, chosen)
+        if not self.codings:
+            return columns
+        rivals, earlier, owned = map(ops.asarray, self._coding_matrices)
+        suits = ops.real(chosen) @ rivals == 0
+        passed_over = ~suits | (ops.real(suits) @ earlier > 0)
+        return columns & (ops.real(passed_over) @ owned == 0)
+
+    @cached_property
+    def _coding_matrices(self) -> tuple[Any, Any, Any]:
+        """0 or 1: (terms, codings) its rivals; (codings, codings) where the row comes before the
+        column in one term; and (codings, columns) its columns."""
+        rivals = np.zeros((self.terms, len(self.codings)))
+        owned = np.zeros((len(self.codings), len(self.owner)))
+        for place, coding in enumerate(self.codings):
+            rivals[list(coding.rivals), place] = owned[place, list(coding.columns)] = 1
+        terms = np.array([coding.term for coding in self.codings])
+        return rivals, np.triu(terms[:, None] == terms, 1).astype(float), owned
 
 
 class Scales(NamedTuple):

@@ -13,13 +13,13 @@ from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._model.labels import Labels, Term
 from regx._model.lines import Line
-from regx._model.procedure import Procedure, starting_fit
+from regx._model.procedure import Procedure, base_of, starting_fit, with_base, working_fit
 from regx._model.result import Status, blank, flag
 from regx._model.sample import own_root
 from regx._selection import exhaustive
 from regx._selection.criteria import CRITERIA
 from regx._selection.exhaustive.nodes import Ranking
-from regx._selection.rule import Rule, Search
+from regx._selection.rule import Rule, Search, TermCoding
 from regx._selection.selection import Selection
 from regx._selection.steps import Select, outcome, search
 from regx._selection.stop import Stop
@@ -62,6 +62,8 @@ def select(
         raise ValueError(
             "PRESS needs a pass over the rows for each move: on dask use another criterion"
         )
+    model = _with_spare_columns(model)
+    fit = working_fit(model)
     rule = _rule(fit.labels, method, criterion, keep, max_terms)
     rule = _with_options(rule, n_best, p_enter, p_leave, time_limit)
     if method == "exhaustive" and fit.IN_MEMORY:  # A larger subset would fit every row.
@@ -85,6 +87,15 @@ def select(
     return Selection(inner=model, is_frozen=False, root=root, rule=rule, **values)
 
 
+def _with_spare_columns(model: Fit | Procedure) -> Fit | Procedure:
+    """So that each term has the columns of every coding that it can take. See `Term.codings`."""
+    base = base_of(model, by_blocks=True)
+    if base.source is None or (found := base.source.widened(base.labels)) is None:
+        return model
+    source, labels = found
+    return with_base(model, base.recoded(labels, source))
+
+
 def _rule(labels: Labels, method: Any, criterion: Any, keep: Any, max_terms: Any) -> Rule:
     method, terms = choose("method", method, METHODS), labels.terms
     if criterion is not None:
@@ -105,7 +116,13 @@ def _rule(labels: Labels, method: Any, criterion: Any, keep: Any, max_terms: Any
     ends = accumulate((len(term.columns) for term in terms), initial=0)
     columns = tuple(map(tuple, starmap(range, pairwise(ends))))
     needs = tuple(term.needs for term in terms)
-    return Rule(method, criterion, columns, needs, kept, min(most, len(terms)), labels.intercept)
+    codings = tuple(
+        TermCoding(place, tuple(column - labels.intercept for column in own), rivals)
+        for place, term in enumerate(terms)
+        for own, rivals in term.codings
+    )
+    most = min(most, len(terms))
+    return Rule(method, criterion, columns, needs, kept, most, labels.intercept, codings=codings)
 
 
 def _kept(terms: tuple[Term, ...], keep: Any) -> tuple[int, ...]:

@@ -91,6 +91,12 @@ class Selection(Procedure):
         """An ordinary fit of the selected terms. Its tests and Q² are optimistic. Eager only."""
         return with_terms(working_fit(self.inner), self._chosen())
 
+    @derived
+    def full_fit(self) -> Fit:
+        """The fit of all the candidates, with no spare columns."""
+        fit = working_fit(self.inner)
+        return with_terms(fit, list(range(self.rule.terms))) if self.rule.codings else fit
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"path": self.path.to_dict()}
 
@@ -148,7 +154,7 @@ class Selection(Procedure):
             ), rows
 
     def _columns(self) -> Array:
-        return self.rule.columns_of(self.ops, self.selected)
+        return self.rule.coded_columns(self.ops, self.selected)
 
     def _recipe(self) -> str:
         by = "p-values" if self.criterion == "p_value" else self.rule.judge.label
@@ -174,7 +180,7 @@ class Selection(Procedure):
             notes.append("R² and Q² are about the mean at every step, as for the full model.")
         if self.ops.bits == 32 and self.method == "exhaustive" and base.n > 100_000:
             notes.append("Over so many rows, float32 cannot rank close subsets: use float64.")
-        if self.ops.bits == 32 and base.aliased.any():
+        if self.ops.bits == 32 and self.full_fit.aliased.any():
             notes.append("Some columns are aliased. Try float64: it tells more of them apart.")
         return [
             *notes,

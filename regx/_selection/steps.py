@@ -27,7 +27,7 @@ class Select(NamedTuple):
         found, _ = search(ops, root, rule)
         selected, line = outcome(ops, root, found, rule=rule)
         return refit._replace(
-            columns=rule.columns_of(ops, selected),
+            columns=rule.coded_columns(ops, selected),
             widest=rule.widest,
             failed=refit.failed | (found.stop == Stop.REFUSED.value),
             choices={
@@ -54,7 +54,7 @@ class Keep(NamedTuple):
     def apply(self, refit: Refit, selected: Array) -> Refit:
         ops = refit.sample.ops
         selected = ops.xp.broadcast_to(selected, (refit.sample.size, self.rule.terms))
-        columns = self.rule.columns_of(ops, selected)
+        columns = self.rule.coded_columns(ops, selected)
         choices = {**refit.choices, "selected": selected}
         return refit._replace(columns=columns, widest=self.rule.widest, choices=choices)
 
@@ -81,10 +81,10 @@ def outcome(ops: Ops, root: Root, found: Search, *, rule: Rule) -> tuple[Array, 
 
     def in_order(members: Array) -> Model:
         # Which of some dependent columns is aliased must not depend on the order of the steps.
-        wanted = rule.columns_of(ops, xp.take(selected, members, axis=0))
+        wanted = rule.coded_columns(ops, xp.take(selected, members, axis=0))
         return fit_columns(ops, some(ops, root, members), wanted)
 
-    if rule.may_alias:
+    if rule.may_alias:  # A term's spare columns make some aliased, so they come this way too.
         model = ops.redo(
             xp.any(xp.isnan(model[2]), axis=1), in_order, model, size=selected.shape[0]
         )
@@ -113,7 +113,7 @@ def last_of_each_size(ops: Ops, root: Root, found: Search, rule: Rule) -> tuple[
 def estimators(ops: Ops, root: Root, found: Search, *, rule: Rule) -> Estimators:
     """Those of the last model of each size, for a batch of one."""
     xp, (place, reached) = ops.xp, last_of_each_size(ops, root, found, rule)
-    wanted = rule.columns_of(ops, xp.take(found.chosen[0, ...], place[0, :], axis=0))
+    wanted = rule.coded_columns(ops, xp.take(found.chosen[0, ...], place[0, :], axis=0))
 
     def step(size: Any, state: tuple[Any, Array]) -> tuple[Any, Array]:
         table = tableau.settle(ops, root, state[0], (wanted[size, :] & reached[0, size])[None, :])

@@ -10,20 +10,27 @@ import pandas as pd
 
 from regx._backend import dask_blocks
 from regx._backend.dask_blocks import Blocks
-from regx._model.labels import Labels
-from regx._tables import terms as formulas
+from regx._model.labels import Labels, Rows
+from regx._tables import parser
 from regx._tables.cells import as_numbers, typed
-from regx._tables.formula import encode, terms_of
+from regx._tables.code import factor_columns
+from regx._tables.evaluation import evaluate
+from regx._tables.formula import Request, all_but, encode, read_formula
+from regx._tables.functions import Levels
+from regx._tables.headings import case_notes
 from regx._tables.numbers import is_text
+from regx._tables.rowwise import is_rowwise, is_stateful
 from regx._tables.source import TableSource
+from regx._tables.terms import Variable, variables_in
+from regx._tables.values import is_factor
 
 _MOST_LEVELS = 5000
 _SAMPLE_ROWS = 1000
 
 
 class Encoded(NamedTuple):
-    blocks: Blocks  # of the arguments of a fit, with NaN for missing cells; and the rows' labels
-    example: dict[str, Any]
+    blocks: Blocks  # of the arguments of a fit, with NaN for missing cells; and their table
+    dtype: str
     labels: Labels
     source: TableSource
 
@@ -51,36 +58,62 @@ def encode_table(
         return dask_blocks.of_table(own, columns).changed(_joined)
 
     y, head = given.pop("y", None), _first_rows(blocks_of(table.columns))
-    parsed, used, unique = terms_of(formula, y, head, intercept, given)
-    if doubtful := [name for name in unique if name not in formulas.mentioned(formula or "")]:
-        raise ValueError(
-            f"column {doubtful[0]!r} differs in most of the first rows, so it may be labels or a "
-            "factor: leave it out, make it the index, or name it in the formula"
-        )
-    blocks, wrapped = blocks_of(used), formulas.variables(parsed[1], head.columns)[1]
+    if formula is None:
+        request = all_but(y, head, intercept, given)
+    else:
+        request = read_formula(formula, head, intercept, given)
+    _require_by_blocks(request)
+    headings, used = request.headings, list(request.headings)
+    head = _renamed(headings, head, 0)
+    blocks = blocks_of(list(headings.values())).changed(partial(_renamed, headings))
     if text := [name for name in used if is_text(head[name])]:
         seen = blocks.reduce(partial(_texts, text), _merge_texts)
+        wrapped = factor_columns(request.formula.variables)
         meanings = {name: _meanings(name, seen[name], wrapped) for name in text}
         blocks = blocks.changed(partial(_retyped, meanings))
         head = _retyped(meanings, head, 0)
-    sample = head[used]
-    factors = [name for name in used if name in wrapped or sample[name].dtype.kind not in "fiub"]
-    if factors or sample.dropna().empty:
-        merge = partial(_each_level, factors)
+    sample, variables = head.dropna(), variables_in(request.formula.terms)
+    if sample.empty or _factors(variables, sample):
+        merge = partial(_each_level, variables)
         sample = blocks.reduce(lambda part, _: merge([part]), merge)
     if sample.empty:
         raise ValueError("every row has a missing cell")
-    made = encode(sample.reset_index(drop=True), *parsed, dict(given), [], formula)
+    request = request._replace(headings={name: name for name in used}, label_columns=[])
+    made = encode(sample.reset_index(drop=True), request, dict(given))
     source = made["source"]
-    if states := [*source.recipe.transform_state, *source.response.recipe.transform_state]:
-        raise ValueError(f"{states[0]} depends on all the rows: for dask, compute it beforehand")
 
-    def encoded(part: pd.DataFrame, _: int) -> tuple[dict[str, Any], pd.Index]:
+    def encoded(part: pd.DataFrame, _: int) -> tuple[dict[str, Any], pd.DataFrame]:
         arrays = {name: as_numbers(c, part[c]).to_numpy() for name, c in given.items()}
-        return {"X": source.encode(part)[0], "y": source.observed(part), **arrays}, part.index
+        return {"X": source.encode(part)[0], "y": source.observed(part), **arrays}, part
 
-    example = {name: made[name] for name in "Xy"}
-    return Encoded(blocks.changed(encoded), example, replace(made["labels"], rows=None), source)
+    labels = replace(made["labels"], rows=Rows((), notes=tuple(case_notes(headings))))
+    return Encoded(blocks.changed(encoded), made["dtype"] or "float64", labels, source)
+
+
+def _require_by_blocks(request: Request) -> None:
+    """Refuse what a block cannot settle alone."""
+    if request.text is None or parser.has_dot(request.text):
+        named = parser.named_columns(request.text or "")
+        if doubtful := [name for name in request.label_columns if name not in named]:
+            raise ValueError(
+                f"column {doubtful[0]!r} differs in most of the first rows, so it may be labels or "
+                "a factor: leave it out, make it the index, or name it in the formula"
+            )
+    if offsets := request.formula.offsets:
+        raise ValueError(
+            f"dask cannot add {offsets[0].text} back to the fitted values: subtract it from the "
+            "response, as in I(y - z) ~ x"
+        )
+    for variable in request.formula.variables:
+        if is_stateful(variable) or not is_rowwise(variable):
+            raise ValueError(
+                f"{variable.text} depends on all the rows: for dask, compute it beforehand"
+            )
+
+
+def _renamed(headings: dict[str, str], part: pd.DataFrame, _: int) -> pd.DataFrame:
+    """The used columns, under the formula's names for them."""
+    return part[list(headings.values())].set_axis(list(headings), axis=1)
 
 
 def _joined(block: tuple[pd.DataFrame, dict[str, pd.Series]], _: int) -> pd.DataFrame:
@@ -131,12 +164,23 @@ def _retyped(meanings: dict[str, pd.Series], part: pd.DataFrame, _: int) -> pd.D
     return part
 
 
-def _each_level(factors: list[str], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def _factors(variables: list[Variable], table: pd.DataFrame) -> dict[str, pd.Series]:
+    """The values of those variables that are factors."""
+    cells, found = dict(table.reset_index(drop=True).items()), {}
+    for variable in variables:
+        if is_factor(value := evaluate(variable, cells, {})):
+            found[variable.text] = pd.Series(value.values if isinstance(value, Levels) else value)
+    return found
+
+
+def _each_level(variables: list[Variable], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """A few complete rows, with every level of the factors among them."""
     table = pd.concat([part for part in parts if len(part)] or parts[:1]).dropna()
+    if table.empty:
+        return table
     first = np.arange(len(table)) < 2
-    for name in factors:
-        first |= (new := ~table[name].duplicated().to_numpy())
+    for name, values in _factors(variables, table).items():
+        first |= (new := ~values.duplicated().to_numpy())
         _limit_levels(name, new.sum())
     return table[first]
 

@@ -68,17 +68,19 @@ def _of_table(
 
     if not is_dask(table) or not hasattr(table, "columns"):
         raise TypeError("with a dask y, weights or counts, the table must be a dask table too")
-    blocks, example, labels, source = encode_table(table, formula, intercept, given)
-    ops, known = ops_for(example, None, dtype), table.known_divisions
+    blocks, own_dtype, labels, source = encode_table(table, formula, intercept, given)
+    ops, known = ops_for({}, None, own_dtype if dtype is None else dtype), table.known_divisions
 
     def complete(encoded: tuple[dict[str, Any], Any], _: int) -> Block:
-        arrays, index = encoded
+        arrays, cells = encoded
+        index = cells.index
         whole = ~np.isnan(arrays["X"].sum(axis=1) + sum(a for k, a in arrays.items() if k != "X"))
         if not whole.all():
             arrays = {name: array[whole] for name, array in arrays.items()}
+            cells = cells[whole]
         # Each file of a data set numbers its own rows from 0.
         own = not known and index.name is None and np.array_equal(index, np.arange(len(index)))
         block = _block(ops, arrays, labels, index[whole])
-        return block._replace(dropped=int((~whole).sum()), counts_from_zero=own)
+        return block._replace(dropped=int((~whole).sum()), counts_from_zero=own, cells=cells)
 
     return fit_blocks(ops, blocks.changed(complete), labels, source)

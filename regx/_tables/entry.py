@@ -62,7 +62,9 @@ def fit(
         given = from_columns(X, y, **given)
     else:
         given |= {"X": X, "y": y}
-    return fit_arrays(**given, backend=backend, dtype=dtype)
+    if dtype is not None or "dtype" not in given:  # A table may have suggested its own.
+        given["dtype"] = dtype
+    return fit_arrays(**given, backend=backend)
 
 
 def example(name: str = "hospital") -> "Path":

@@ -1,19 +1,24 @@
 """What a fit remembers of its table, to encode new rows and to look up columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from regx._backend.choice import to_host
-from regx._model.labels import name_rows
-from regx._tables import terms as formulas
-from regx._tables.cells import as_numbers, refuse_two_spellings, typed
-from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
+from regx._model.labels import Labels, Rows, name_rows
+from regx._tables.cells import as_numbers, refuse_two_spellings
+from regx._tables.code import factor_columns
+from regx._tables.frames import as_frame, is_table
+from regx._tables.headings import case_notes, folded, matched, typed_as
 from regx._tables.numbers import is_text, stripped
+from regx._tables.origin import KEY, origin_of
+from regx._tables.pairing import paired
+from regx._tables.recipe import Recipe, refuse_undefined
+from regx._tables.rowwise import is_rowwise
+from regx._tables.tokens import spelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,112 +27,172 @@ class TableSource:
 
     table: pd.DataFrame
     complete: Any  # which of its rows are in the fit
-    recipe: Any  # formulaic's
-    intercept: bool
-    needed: list[str]
-    factors: set[str]
-    levels: dict[str, list[Any]]
-    ends: tuple[pd.DataFrame, Any]  # the fit's first and last rows: their cells, and their design
-    response: "TableSource | None" = None  # the same, for the left side of the formula
+    recipe: Recipe
+    response: Recipe
+    offsets: Recipe
+    offset: Any  # their sum for each row of the fit, or None
+    numbers: frozenset[str]  # the used columns that hold numbers
+    texts: frozenset[str]  # and those that hold text
+    orders: dict[str, list[Any]]  # the levels of ordered categoricals
+    twins: frozenset[str]  # headings that differ from a used one only in letter case
     losses: tuple[str, ...] = ()  # sentences on where the gaps are, and what went with them
+    has_unused: bool = True  # whether `table` still has the columns that the model does not use
 
-    def encode(self, new: Any) -> tuple[Any, Any] | None:
-        if isinstance(new, pd.Series):  # One row, or the only column
-            one_row = set(self.needed) <= set(new.index) or len(self.needed) != 1
-            new = new.to_frame().T if one_row else new.to_frame(self.needed[0])
-        if not is_table(new):
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return list(dict.fromkeys(self.recipe.needed + self.offsets.needed))
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        return self.recipe.levels
+
+    def encode(self, new: Any) -> tuple[Any, Rows] | None:
+        if not (is_table(new) or isinstance(new, pd.Series)):
             if self._is_plain:
                 return None
             raise TypeError(
                 "this fit's terms are not plain columns, so new rows must come as a table "
                 f"with the columns {', '.join(self.needed)}"
             )
-        table = as_frame(new, self.needed)
-        require_columns(table, self.needed)
-        text = [name for name, seen in self.levels.items() if isinstance(seen[0], str)]
-        cells = typed(table, self.needed, self.factors | set(self.levels))
-        for name in self.needed:
-            if name in text and cells[name].dtype.kind in "fiu":
-                cells[name] = table[name].astype(object).where(cells[name].notna())
-            elif cells[name].dtype.kind != "f" and self._is_number(name):
-                cells[name] = as_numbers(name, cells[name])
-        complete = cells.notna().all(axis=1).to_numpy()
-        if self._is_plain and complete.all():  # formulaic would only copy them, three times.
+        cells, notes = self._cells(new, self.needed)
+        rows = Rows(cells.index, notes=tuple(notes))
+        if self._is_plain and cells.notna().all(axis=None):
             design = cells.to_numpy(np.float64, copy=True)
             refuse_undefined(design, self.needed, cells.index)
-            return design, table.index
-        design = np.full((len(table), len(self.recipe.column_names) - self.intercept), np.nan)
-        if complete.any():
-            if self._moving_column is not None:
-                raise ValueError(
-                    f"{self._moving_column} depends on other rows, so it would mean something else "
-                    "for new ones: use center() or scale(), or compute the column beforehand"
-                )
-            cells = cells[complete].copy()
-            for name, seen in self.levels.items():
-                values = formulas.as_levels(name, cells[name], seen)
-                cells[name] = pd.Series(values, cells.index, self.ends[0][name].dtype)
-            design[complete] = formulas.model_matrix_like(self.recipe, self.intercept, cells)
-            refuse_undefined(
-                design[complete], self.recipe.column_names[self.intercept :], cells.index
-            )
-        return design, table.index
+            return design, rows
+        return _with_gaps(self.recipe, cells), rows
 
     def observed(self, new: Any) -> Any:
-        assert self.response is not None
-        if not is_table(new) or not (encoded := self.response.encode(new)):
+        if not is_table(new):
             raise TypeError("give a table that holds the response, or both X_new and y_new")
-        return encoded[0][:, 0]
+        return _with_gaps(self.response, self._cells(new, self.response.needed)[0])[:, 0]
 
-    def narrowed(self, terms: Sequence[int]) -> tuple["TableSource", str]:
-        recipe, kept, columns = formulas.narrowed(self.recipe, terms)
-        needed, factors = formulas.variables(kept, self.table.columns)
-        levels = {name: seen for name, seen in self.levels.items() if name in needed}
-        ends = self.ends[0], self.ends[1][:, [column - self.intercept for column in columns]]
-        source = replace(
-            self, recipe=recipe, needed=needed, factors=factors, levels=levels, ends=ends
-        )
-        return source, formulas.spelled(kept, self.intercept)
+    def offset_of(self, new: Any) -> Any:
+        return _with_gaps(self.offsets, self._cells(new, self.offsets.needed)[0]).sum(axis=1)
+
+    def column_of(self, new: Any, name: str) -> Any:
+        table = self._as_table(new, [name])
+        return as_numbers(name, table[matched(table, [name], self.twins)[name]]).to_numpy()
+
+    def design(self) -> Any:
+        headings = matched(self.table, self.recipe.needed)
+        cells = typed_as(self.table, headings, factor_columns(self.recipe.learned))
+        return self.recipe.design(cells[self.complete])
+
+    def narrowed(self, terms: Sequence[int]) -> tuple[Self, str]:
+        recipe = self.recipe.narrowed(terms)
+        formula = spelled(recipe.terms, recipe.intercept, self.offsets.learned)
+        return replace(self, recipe=recipe), formula
+
+    def widened(self, labels: Labels) -> tuple[Self, Labels] | None:
+        if self.recipe.has_spares or not any(self.recipe.alternatives):
+            return None
+        recipe = self.recipe.widened()
+        names = labels.names[: labels.intercept] + recipe.names
+        return replace(self, recipe=recipe), replace(labels, names=names, grouping=recipe.grouping)
 
     def per_row(self, name: str, values: Any) -> Any:
         if isinstance(values, str):
-            require_columns(self.table, [values])
-            column = self.table[values]
+            column = self._column(values)
             if is_text(column):
                 column = stripped(column).astype(object)
                 refuse_two_spellings(values, column.dropna().unique(), "pass them as an array")
-            values = column
-        values = to_host(aligned(name, values, self.table.index, has_labels(self.table)))
+            values = column.to_numpy()
+        values = to_host(paired(name, values, self.table))
         if (missing := pd.isna(values).reshape(len(values), -1).any(axis=1) & self.complete).any():
             raise ValueError(f"{name} has no label in {name_rows(self.table.index[missing])}")
         return values[self.complete]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle travels, so it holds only the columns that the model uses."""
+        used = matched(self.table, [*dict.fromkeys(self.response.needed + self.needed)]).values()
+        table = self.table[list(used)].copy()
+        table.columns = list(used)  # or else they are a view of all the headings
+        if origin := origin_of(table):
+            unread = [name for name in origin["unread"] if name in used]
+            codes = {name: code for name, code in origin["codes"].items() if name in used}
+            table.attrs[KEY] = {**origin, "notes": [], "unread": unread, "codes": codes}
+        has_unused = self.has_unused and len(used) == self.table.shape[1]
+        slim = replace(self, table=table, has_unused=has_unused)
+        return TableSource, tuple(getattr(slim, field.name) for field in fields(slim))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """Nothing changes it, and a copy must not lose what a pickle leaves out."""
+        return self
+
     @property
     def _is_plain(self) -> bool:
         """Whether the design is just some of the table's columns."""
-        return [*map(formulas.heading, self.recipe.column_names[self.intercept :])] == self.needed
+        return self.offset is None and list(self.recipe.names) == self.needed
 
-    @cached_property
-    def _moving_column(self) -> str | None:
-        """A column such as I(x - x.mean()), which a row does not give when it comes alone."""
-        cells, design = self.ends
-        for row, expected in enumerate(design):
-            alone = formulas.model_matrix_like(self.recipe, self.intercept, cells.iloc[[row]])[0]
-            same = np.abs(alone - expected) <= 1e-5 * np.abs(design).max(axis=0) + 1e-12
-            if not same.all():
-                return str(self.recipe.column_names[self.intercept + int(np.argmin(same))])
-        return None
+    def _column(self, name: str) -> pd.Series:
+        try:
+            return self.table[matched(self.table, [name], self.twins)[name]]
+        except ValueError:
+            if self.has_unused:
+                raise
+            raise ValueError(
+                f"there is no column {name!r} here, since a pickle keeps only the columns in the "
+                "formula: pass the column's values in place of its name, or fit again"
+            ) from None
 
-    def _is_number(self, name: str) -> bool:
-        if name in self.levels or name in self.factors:
-            return False
-        return bool(typed(self.table.iloc[:1000], [name], ())[name].dtype.kind == "f")
+    def _as_table(self, new: Any, names: Collection[str]) -> pd.DataFrame:
+        if isinstance(new, pd.Series):  # One row, or the only column
+            only = self.needed[0] if len(self.needed) == 1 else None
+            is_row = only is None or folded(only) in {folded(str(label)) for label in new.index}
+            new = new.to_frame().T if is_row else new.to_frame(only)
+        return as_frame(new, names)
+
+    def _cells(self, new: Any, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
+        """New rows' cells, with each column of the type that it had in the fit; and any notes."""
+        table = self._as_table(new, names)
+        headings = matched(table, names, self.twins)
+        wrapped = factor_columns([*self.recipe.learned, *self.response.learned])
+        cells = typed_as(table, headings, wrapped | (set(names) - self.numbers))
+        for name, dtype in zip(names, cells.dtypes, strict=True):
+            if name in self.texts and dtype.kind in "fiu":
+                cells[name] = _as_text(table[headings[name]]).where(cells[name].notna())
+            elif name in self.numbers and dtype.kind not in "fiub" and name not in self.levels:
+                cells[name] = as_numbers(name, cells[name])
+            if name in self.orders:
+                cells[name] = _in_order(name, cells[name], self.orders[name])
+        return cells, case_notes(headings)
 
 
-def refuse_undefined(matrix: Any, names: Any, labels: pd.Index) -> None:
-    if not (finite := np.isfinite(matrix)).all():
-        column = int(np.argmin(finite.all(axis=0)))
-        hint = ": a logarithm needs positive values" if "log" in names[column] else ""
+def _with_gaps(recipe: Recipe, cells: pd.DataFrame) -> Any:
+    """The design of new rows, with NaN where a cell is missing."""
+    for variable in recipe.learned:
+        if not is_rowwise(variable):
+            raise ValueError(
+                f"{variable.text} depends on other rows, or may, so it would mean something else "
+                "for new ones: use center() or scale(), write the number in, or compute the "
+                "column beforehand"
+            )
+    complete = cells.notna().all(axis=1).to_numpy()
+    if len(cells) and complete.all():
+        return recipe.design(cells)
+    design = np.full((len(cells), len(recipe.names)), np.nan)
+    if complete.any():
+        design[complete] = recipe.design(cells[complete])
+    return design
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """Cells that look like numbers, of a column that was text in the fit."""
+    if is_text(column):
+        return stripped(column).astype(object)
+    return column.astype(object).map(lambda cell: str(cell).removesuffix(".0")).astype(object)
+
+
+def _in_order(name: str, column: pd.Series, levels: list[Any]) -> pd.Series:
+    """So that g > "low" means what it did in the fit."""
+    column = column.astype(object)
+    if len(unseen := column[column.notna() & ~column.isin(levels)]):
         raise ValueError(
-            f"{names[column]} is not finite in {name_rows(labels[~finite[:, column]])}{hint}"
+            f"column {name!r} has the level {unseen.iloc[0]!r}, which the fit never saw"
         )
+    return column.astype(pd.CategoricalDtype(levels, ordered=True))

@@ -107,6 +107,11 @@ def bias_variance(
         raise TypeError(f"a {type(model).__name__} has no path: pass a result of select or ridge")
     fit = working_fit(model)
     ops, against = fit.ops, "full fit" if truth is None else "truth"
+    if of == "coef" and (recoded := [term.name for term in fit.labels.terms if term.codings]):
+        raise ValueError(
+            f"the coefficients of {recoded[0]} change their meaning as other terms leave: use "
+            'of="prediction", or add the intercept and its lower terms to the formula'
+        )
     truth, sigma = _given(fit, truth, sigma)
     status = ops.run(_status, model.status, fit.factor.perfect, truth, sigma)
     if not ops.is_traced() and int(status):
@@ -132,7 +137,8 @@ def bias_variance(
 
 
 def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
-    ops, count = fit.ops, len(fit.names)
+    ops, own = fit.ops, fit.labels.narrowed(range(len(fit.labels.terms)), None)[1]
+    count = len(own)  # A selection's spare columns have no part in the truth.
     with ops.scope():
         if truth is not None:
             truth = move(ops, as_array("truth", truth))
@@ -141,6 +147,8 @@ def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
                     f"truth has shape {tuple(truth.shape)}; it must be the {count} coefficients"
                     + ", intercept first" * fit.labels.intercept
                 )
+            if count < len(fit.names):
+                truth = truth @ ops.asarray(np.eye(len(fit.names))[own])
         sigma = fit.sigma if sigma is None else move(ops, as_array("sigma", sigma))
     if sigma.ndim:
         raise ValueError(f"sigma has shape {tuple(sigma.shape)}; it must be one number")

@@ -15,7 +15,7 @@ from regx._model.fit import Fit
 from regx._model.inputs import as_column, refuse_first
 from regx._model.labels import Labels
 from regx._model.lines import from_origin
-from regx._model.prediction import predict_rows
+from regx._model.prediction import plus_offset, predict_rows
 from regx._model.procedure import Procedure, base_of, encoded, predictor
 from regx._model.result import Result, blank
 from regx._model.sample import own_root
@@ -83,7 +83,8 @@ class External(Result):
         return to_frame(Table("row", self.labels.of_rows(len(host.observed)), columns))
 
     def _notes(self) -> list[str]:
-        notes, lost = [], np.isnan(self.observed - self.predicted)
+        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        lost = np.isnan(self.observed - self.predicted)
         if lost.any():
             notes.append(
                 f"Not scored, for a missing cell or no prediction: {self.labels.name_rows(lost)}."
@@ -142,7 +143,8 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     else:
         (predicted, spread), p = ops.run(predict_rows, fit.factor, design, **static), fit.rank
     with ops.scope():
-        arrays = move(ops, y), predicted, spread, p
+        trained = fit.with_offset(fit.factor.data[:, -1])
+        arrays = trained, move(ops, y), plus_offset(ops, predicted, source, new), spread, p
     values = ops.run(_external, model.status, fit.factor, fit.summary, *arrays)
     return External(model.status, **values, labels=labels)
 
@@ -152,6 +154,7 @@ def _external(
     status: Array,
     factor: Factor,
     summary: Summary,
+    trained: Array,
     observed: Array,
     predicted: Array,
     spread: Array,
@@ -167,7 +170,7 @@ def _external(
         """Of the product, or the square. Each array is 0 where a row is not scored."""
         return ratio(ops, xp.sum(a * (a if b is None else b)), count)
 
-    trained, weights = factor.data[:, -1], factor.weights
+    weights = factor.weights
     level = xp.sum(weigh(trained, weights)) / factor.total
     variance = xp.sum(weigh((trained - level) ** 2, weights)) / factor.total
     error, y_mean, f_mean = y - f, mean(y, ones), mean(f, ones)

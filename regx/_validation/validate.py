@@ -63,6 +63,8 @@ def validate(
     else:
         figures, chosen = _in_memory(ops, fit, variants, plan, draws, batch, progress)
 
+    for each in figures:
+        each["predicted_by_row"] = fit.with_offset(each["predicted_by_row"])
     grouped = f" on {plan.units:,} groups" if draws.unit is not None else ""
     name = " ".join(repr(scheme).split()) + grouped
 

@@ -108,7 +108,7 @@ def observed(
             raise ValueError(
                 f"the validation has {len(x):,} rows, and the model {len(fit.residuals):,}"
             )
-    y = in_fit(fit, fit.factor.data[:, -1])
+    y = in_fit(fit, fit.with_offset(fit.factor.data[:, -1]))
     ax = canvas(ax, f"Observed against {kind}", kind, fit.labels.response)
     cloud(ax, x, y)
     diagonal(ax, y)

@@ -116,7 +116,7 @@ def test_missing_codes(tmp_path, code):
         (CLEAN.replace("\n2,", '\n"2,').replace("\n4,", '\n"4,'), "line 3 opens a quote"),
         ("x1,x2,x3,x4,x5,y\n1,1,1,1,1,2,5\n2,2,2,2,2,4,1\n", "line 2 has more cells"),
         (CLEAN.replace("x4", "x1"), "more than one column named 'x1'"),
-        (CLEAN.replace("x1", "X1"), "in that letter case.*Did you mean 'X1'"),
+        (CLEAN.replace("x1", "x_1"), "no column 'x1'.*Did you mean 'x_1'"),
         (CLEAN.partition("\n")[2], "has no header.*line 1 looks like data"),
         ("Hours,,,,,,\n" + CLEAN.partition("\n")[2], "has no header.*line 2 looks like data"),
         (CLEAN.replace("44.02", "4,4,2"), "line 3 has more cells than the header: 9 against 7"),

@@ -194,9 +194,9 @@ def test_integer_columns_do_not_overflow():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda t: regx.fit("y ~ A", t), "no column 'A' in the table.*Did you mean 'a'"),
+        (lambda t: regx.fit("y ~ aa", t), "no column 'aa' in the table.*Did you mean 'a'"),
         (lambda t: regx.fit("y ~ log(b)", t), "no column 'b'"),
-        (lambda t: regx.fit("y ~ . - W", t), "no column 'W'"),
+        (lambda t: regx.fit("y ~ . - v", t), "no column 'v'"),
         (lambda t: regx.fit("y ~ a + a^2", t), r"for a power write I\(a\*\*2\)"),
         (lambda t: regx.fit("y ~ I(a^2)", t), r"For a power write \*\*"),
         (lambda t: regx.fit("y - w ~ a", t), "arithmetic on the response"),
