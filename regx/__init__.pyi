@@ -2,8 +2,6 @@ from . import plot
 from . import sklearn as sklearn
 from ._backend import backends
 from ._backend.ops import BackendError
-from ._boxcox.boxcox import boxcox
-from ._boxcox.result import BoxCox
 from ._diagnostics.assumptions import Assumptions, assumptions
 from ._diagnostics.collinearity import Collinearity, collinearity
 from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence
@@ -11,20 +9,38 @@ from ._diagnostics.normality import QQ
 from ._diagnostics.robust import Robust, robust
 from ._diagnostics.unusual import Unusual, unusual
 from ._diagnostics.verdicts import Check
+from ._entry import example, fit
+from ._learning.fitted import Choice, Fitted, ModelPath, Predictor, Step
+from ._learning.least_squares import LeastSquares
+from ._learning.linear import Linear
+from ._learning.pipeline import Pipeline
+from ._learning.procedure import Procedure
+from ._learning.protocols import Learner, TrainingRows, TrainingSets
+from ._learning.tuned import Tuned
+from ._linalg.root import Root
 from ._model.fit import Fit
 from ._model.prediction import Interval
-from ._model.procedure import Procedure
 from ._model.result import Status
+from ._procedures.boxcox.boxcox import boxcox
+from ._procedures.boxcox.result import BoxCox
+from ._procedures.learned.learn import learn
+from ._procedures.learned.result import Learned
+from ._procedures.ridge.ridge import Ridge, ridge
+from ._procedures.selection.compare import Comparison, compare
+from ._procedures.selection.path import Path
+from ._procedures.selection.select import select
+from ._procedures.selection.selection import Selection
 from ._report.findings import Finding
 from ._report.report import Report, report
-from ._resampling.schemes import Bootstrap, EvaluationSet, KFold, LeaveOneOut, PoissonBootstrap
+from ._resampling.schemes import (
+    Bootstrap,
+    EvaluationSet,
+    KFold,
+    LeaveOneOut,
+    PoissonBootstrap,
+    Scheme,
+)
 from ._resampling.splits import Splits
-from ._ridge.ridge import Ridge, ridge
-from ._selection.compare import Comparison, compare
-from ._selection.path import Path
-from ._selection.select import select
-from ._selection.selection import Selection
-from ._tables import example, fit
 from ._tables.files import read
 from ._validation.bias_variance import BiasVariance, bias_variance
 from ._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
@@ -47,6 +63,7 @@ __all__ = [
     "BootstrapCoef",
     "BoxCox",
     "Check",
+    "Choice",
     "Choices",
     "Collinearity",
     "Comparison",
@@ -54,20 +71,34 @@ __all__ = [
     "External",
     "Finding",
     "Fit",
+    "Fitted",
     "Influence",
     "Interval",
     "KFold",
+    "Learned",
+    "Learner",
+    "LeastSquares",
     "LeaveOneOut",
+    "Linear",
+    "ModelPath",
     "Path",
+    "Pipeline",
     "PoissonBootstrap",
+    "Predictor",
     "Procedure",
     "Report",
     "Ridge",
     "Robust",
+    "Root",
+    "Scheme",
     "Scramble",
     "Selection",
     "Splits",
     "Status",
+    "Step",
+    "TrainingRows",
+    "TrainingSets",
+    "Tuned",
     "Unusual",
     "Validation",
     "assumptions",
@@ -83,6 +114,7 @@ __all__ = [
     "fit",
     "hat_matrix",
     "influence",
+    "learn",
     "plot",
     "read",
     "report",

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from regx._boxcox.boxcox import boxcox
+from regx._entry import fit
+from regx._learning.procedure import Procedure
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure
-from regx._ridge.ridge import ridge
-from regx._selection.select import select
-from regx._tables import fit
+from regx._procedures.boxcox.boxcox import boxcox
+from regx._procedures.ridge.ridge import ridge
+from regx._procedures.selection.select import select
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

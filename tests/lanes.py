@@ -51,7 +51,7 @@ class Lane:
         fit = fit.map_arrays(self.array)
         arrays = [self.array(a) for a in arrays]
         result = (_compiled(function) if self.name == "jit" else function)(fit, *arrays)
-        return self._fetch(result, fit.factor.data)
+        return self._fetch(result, fit.factor.design.columns)
 
     def _fetch(self, value, like):
         if isinstance(value, Record):

@@ -106,3 +106,9 @@ def assert_validation(result, expected, tolerance):
     for name, value in expected.items():
         if (found := getattr(result, name, None)) is not None:
             assert_close(found, value, 0 if name.startswith("n_") else tolerance, name)
+
+
+def data_of(fit):
+    """The design, with any intercept's ones, and then the response."""
+    design, response = fit.on_host().factor
+    return np.column_stack([design.columns, response.values])

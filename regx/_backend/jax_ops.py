@@ -36,6 +36,8 @@ class JaxOps(JaxLoops):
         super().__init__("jax", jnp, None, bits)
         self.integer, self.whole = jnp.int32, jnp.int64 if bits == 64 else jnp.int32
         self.doubts, self.inside, self.mesh = doubts, inside, mesh
+        self.devices = 1 if mesh is None else mesh.size
+        self.differentiates = doubts is None  # An ordinary call's first try is never traced.
         self.on_gpu = jax.default_backend() != "cpu"
         if self.on_gpu:
             self.block_cells, self.batch_cells, self.flops_per_pass = 1 << 26, 1 << 28, 700

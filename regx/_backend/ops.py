@@ -51,6 +51,10 @@ class Ops:
     flops_per_pass = 100
     #: Rows in one Householder QR.
     qr_rows = 1 << 10
+    #: How many devices share the resamples.
+    devices = 1
+    #: Whether a caller may ask for derivatives.
+    differentiates = False
 
     def __init__(self, name: str, xp: Any, device: Any, bits: int) -> None:
         self.name, self.xp, self.device, self.bits = name, xp, device, bits
@@ -86,6 +90,14 @@ class Ops:
 
     def real(self, array: Array) -> Array:
         return self.xp.astype(array, self.dtype, copy=False)
+
+    def copy(self, array: Array) -> Array:
+        """One that is contiguous, may be overwritten, and keeps its derivative."""
+        return array * 1
+
+    def spoiled_by(self, source: Array, values: Array) -> Array:
+        """`values`, but NaN wherever `source` is not finite."""
+        return values + 0 * source
 
     def to_host(self, array: Array) -> np.ndarray[Any, Any]:
         return np.from_dlpack(array, device="cpu")

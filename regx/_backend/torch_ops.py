@@ -13,6 +13,8 @@ from regx._backend.tree import leaves, map_leaves
 
 
 class TorchOps(Ops):
+    differentiates = True
+
     def __init__(self, device: Any, bits: int) -> None:
         super().__init__("torch", compat, device, bits)
         self.word = torch.int32  # It has no arithmetic on unsigned words. These hold the same bits.

@@ -96,7 +96,7 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
         >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
         'The relation is not linear: the model misses a curve.'
     """
-    ops, level = require_fit(fit).ops, share("level", level)
+    ops, level = require_fit(fit).in_memory().ops, share("level", level)
     rows, labels = influence(fit), fit.labels
     parts = fit.factor, fit.weights, fit.counts, fit.summary
     measures = rows.leverage, rows.standardized, rows.studentized
@@ -170,7 +170,7 @@ def _measure(
         variance,
         inflation,
         variance.statistic / inflation,
-        order_residuals(ops, standardized, counts, summary, factor.perfect),
+        order_residuals(ops, standardized, counts, summary, factor.response.perfect),
         curve,
         summary.df_resid - curve.df,
         durbin_watson(ops, factor, weights, counts, summary),
@@ -214,8 +214,11 @@ def _judge(
     beyond = (abs(studentized) > tails.outlier_cutoff) | (
         ops.arange(studentized.shape[0]) == xp.astype(found.worst, ops.integer)
     )
-    errors = weigh(deletion.residual / xp.sqrt(factor.rss), factor.weights) * deletion.residual
-    obstacles = {Obstacle.FEW_ROWS: found.worst_df < 1, Obstacle.PERFECT: factor.perfect}
+    errors = (
+        weigh(deletion.residual / xp.sqrt(factor.response.rss), factor.design.weights)
+        * deletion.residual
+    )
+    obstacles = {Obstacle.FEW_ROWS: found.worst_df < 1, Obstacle.PERFECT: factor.response.perfect}
     press_share = xp.sum(xp.where(beyond, errors, 0.0)) / xp.sum(errors)
     gap = xp.sqrt(tails.distance / ops.real(ordered.n))
     serial = tails.serial_normal
@@ -229,7 +232,7 @@ def _judge(
         Measured(found.worst_t, found.worst_df, press_share, first_obstacle(ops, obstacles)),
     )
     made = xp.stack([test.obstacle for test in tests]) == 0
-    made = made & ~xp.isnan(factor.rss)
+    made = made & ~xp.isnan(factor.response.rss)
     p_values, statistics, effects = (
         xp.where(made, xp.stack(values), xp.nan)
         for values in (

@@ -30,7 +30,11 @@ def breusch_pagan(
     """Koenker's form: nR² of the squared residuals we² on the predictors and a constant."""
     xp, limits, n = ops.xp, LIMITS[ops.bits], ops.real(summary.n)
     copies = copies_of(ops, factor, counts)
-    excess = weigh(_in_fit(ops, factor, factor.residuals) ** 2, weights) / (factor.rss / n) - 1
+    excess = (
+        weigh(_in_fit(ops, factor, factor.response.residuals) ** 2, weights)
+        / (factor.response.rss / n)
+        - 1
+    )
     total = xp.sum(weigh(excess * excess, copies))
     if weights is None and intercept:  # Q is orthonormal for this regression too.
         along, sound = _coordinates(ops, factor, excess[:, None])[:, 0], True
@@ -40,7 +44,7 @@ def breusch_pagan(
     statistic, df = n * (along @ along) / total, summary.df_model
     obstacles = {
         Obstacle.FEW_ROWS: summary.df_resid < 2,
-        Obstacle.PERFECT: factor.perfect,
+        Obstacle.PERFECT: factor.response.perfect,
         Obstacle.NO_PREDICTORS: df == 0,
         Obstacle.ALIKE: total <= n * (100 * limits.error) ** 2,
         Obstacle.UNEVEN_WEIGHTS: ~(xp.isfinite(statistic) & sound),
@@ -68,31 +72,31 @@ def design_inflation(ops: Ops, leverage: Array, copies: Array | None, summary: S
 
 def reset(ops: Ops, factor: Factor, summary: Summary) -> Measured:
     """The F of adding the fitted values' square and cube. One that adds nothing is not counted."""
-    xp, limits, w = ops.xp, LIMITS[ops.bits], factor.weights
+    xp, limits, w = ops.xp, LIMITS[ops.bits], factor.design.weights
 
     def dot(a: Array, b: Array) -> Array:
         return xp.sum(weigh(a, w) * b)
 
     def centred(values: Array, share: Array | float) -> Array:
         for _ in range(2):  # The second pass removes what rounding left of the mean.
-            values = values - share * xp.sum(weigh(values, w)) / factor.total
+            values = values - share * xp.sum(weigh(values, w)) / factor.design.total
         return values
 
     # As Qc and not y − e, so that equal rows of the design get equal fitted values.
-    y = centred(factor.data[:, -1], ops.real(summary.rank - summary.df_model))
+    y = centred(factor.response.values, ops.real(summary.rank - summary.df_model))
     along = _coordinates(ops, factor, y[:, None])
     length = xp.sqrt(xp.sum(along * along))
     fitted = _in_fit(ops, factor, _combined(ops, factor, along / length)[:, 0])
     # Beside f, the columns fz and fz² span what f² and f³ do, and no offset makes them collinear.
     z = centred(fitted, 1.0)
     spread = xp.sqrt(dot(z, z))
-    z = z * (xp.sqrt(factor.total) / spread)
+    z = z * (xp.sqrt(factor.design.total) / spread)
     powers = xp.stack([fitted * z, fitted * z * z], axis=1)
     fresh = powers - _combined(ops, factor, _coordinates(ops, factor, powers))
 
     noise = 10 * (limits.error + limits.aliased / spread)
-    varies = length > limits.error * xp.sqrt(factor.rss)
-    left, cube = factor.residuals / xp.sqrt(factor.rss), fresh[:, 1]
+    varies = length > limits.error * xp.sqrt(factor.response.rss)
+    left, cube = factor.response.residuals / xp.sqrt(factor.response.rss), fresh[:, 1]
     explained, df = ops.full((), 0.0), ops.full((), 0, ops.integer)
     reach = ops.full((), 0.0)  # The size of what the column was left over from
     for j in range(2):
@@ -111,7 +115,7 @@ def reset(ops: Ops, factor: Factor, summary: Summary) -> Measured:
     statistic = explained / ops.real(df) / (dot(left, left) / spare)
     obstacles = {
         Obstacle.FEW_ROWS: spare < 1,
-        Obstacle.PERFECT: factor.perfect,
+        Obstacle.PERFECT: factor.response.perfect,
         Obstacle.NO_PREDICTORS: summary.df_model == 0,
         Obstacle.NO_CURVE: df == 0,
     }
@@ -126,24 +130,30 @@ def _beyond_chance(ops: Ops, chi_square: Array, df: Array) -> Array:
 
 def _in_fit(ops: Ops, factor: Factor, values: Array) -> Array:
     """0 for the rows of weight 0, whose powers might overflow."""
-    return values if factor.weights is None else ops.xp.where(factor.weights > 0, values, 0.0)
+    return (
+        values
+        if factor.design.weights is None
+        else ops.xp.where(factor.design.weights > 0, values, 0.0)
+    )
 
 
 def _coordinates(ops: Ops, factor: Factor, columns: Array) -> Array:
     """QᵀW times the columns."""
 
     def kernel(w: Array | None, basis: Array, columns: Array) -> tuple[Any, Any]:
-        return (), (ops.cross(weigh(columns, w), basis[:, :-1]),)
+        return (), (ops.cross(weigh(columns, w), basis),)
 
-    size = block_rows(ops, factor.basis)
-    return ops.blocks(kernel, factor.weights, factor.basis, columns, size=size)[1][0].T
+    size = block_rows(ops, factor.design.basis)
+    return ops.blocks(kernel, factor.design.weights, factor.design.basis, columns, size=size)[1][
+        0
+    ].T
 
 
 def _combined(ops: Ops, factor: Factor, along: Array) -> Array:
     """Q times the coordinates."""
-    size = block_rows(ops, factor.basis)
+    size = block_rows(ops, factor.design.basis)
     (columns,), _ = ops.blocks(
-        lambda _, basis: ((basis[:, :-1] @ along,), ()), None, factor.basis, size=size
+        lambda _, basis: ((basis @ along,), ()), None, factor.design.basis, size=size
     )
     return columns
 
@@ -160,13 +170,13 @@ def _unweighted_coordinates(
         rest = rest - _combined(ops, factor, _coordinates(ops, factor, rest))
 
     def kernel(c: Array | None, basis: Array, rest: Array, values: Array) -> tuple[Any, Any]:
-        rows = xp.concat([basis[:, :-1] * scale, rest, values[:, None]], axis=1)
+        rows = xp.concat([basis * scale, rest, values[:, None]], axis=1)
         rows = rows if c is None else rows * xp.sqrt(c)[:, None]
         return (), (ops.cross(rows, rows),)
 
-    scale, size = xp.sqrt(factor.total), block_rows(ops, factor.basis)
-    _, (gram,) = ops.blocks(kernel, copies, factor.basis, rest, values, size=size)
-    filled = xp.concat([factor.span.filled, ~spanned[None]])
+    scale, size = xp.sqrt(factor.design.total), block_rows(ops, factor.design.basis)
+    _, (gram,) = ops.blocks(kernel, copies, factor.design.basis, rest, values, size=size)
+    filled = xp.concat([factor.design.span.filled, ~spanned[None]])
     inner = xp.where(filled & filled[:, None], gram[:-1, :-1], ops.eye(filled.shape[0]))
     to_basis = ops.whitener(inner)
     inflation = xp.linalg.diagonal(inner) * xp.vecdot(to_basis, to_basis)

@@ -114,7 +114,7 @@ def collinearity(fit: Fit) -> Collinearity:
         >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
         array([5221.8,    5.7, 5209.4])
     """
-    ops, labels = require_fit(fit, by_blocks=True).ops, fit.labels
+    ops, labels = require_fit(fit).ops, fit.labels
     size = len(labels.names)
     within_memory("the correlation matrix", size * size * ops.bits // 2, ops.memory())
     terms = tuple(term.columns for term in labels.terms)
@@ -125,10 +125,10 @@ def collinearity(fit: Fit) -> Collinearity:
 def _measures(
     ops: Ops, factor: Factor, *, terms: tuple[tuple[int, ...], ...], intercept: bool
 ) -> tuple[Array, ...]:
-    xp, aliased = ops.xp, factor.span.aliased
+    xp, aliased = ops.xp, factor.design.span.aliased
     # In units of each column's norm, so that no scale makes the squares overflow.
-    norms = xp.where(factor.norms[:-1] > 0, factor.norms[:-1], 1.0)
-    to_coef = factor.transform[:-1, :-1] * norms[:, None]
+    norms = xp.where(factor.design.norms > 0, factor.design.norms, 1.0)
+    to_coef = factor.design.transform * norms[:, None]
     grouped = any(len(columns) > 1 for columns in terms)
     gram, coordinates = _products(ops, factor, norms, intercept=intercept, grouped=grouped)
 
@@ -137,7 +137,9 @@ def _measures(
     correlation = gram / varies / varies[:, None]
     correlation = xp.where((correlation > 1) | (ops.eye(gram.shape[0]) == 1), 1.0, correlation)
     correlation = xp.where(correlation < -1, -1.0, correlation)
-    correlation = xp.where(xp.isnan(varies + varies[:, None] + factor.rss), xp.nan, correlation)
+    correlation = xp.where(
+        xp.isnan(varies + varies[:, None] + factor.response.rss), xp.nan, correlation
+    )
 
     # Sums of logarithms, since the determinant of a large factor could overflow.
     alone = xp.log(xp.sqrt(xp.vecdot(to_coef, to_coef)) * (spreads if intercept else 1))
@@ -165,7 +167,7 @@ def _measures(
     log_root = xp.where(df > 0, xp.where(log_root < 0, 0.0, log_root), xp.nan)
     inflation = xp.exp(log_root / ops.real(df))
     present = ops.asarray(np.array([bool(columns) for columns in terms]), xp.bool)
-    collinear = (inflation**2 > _HIGH_VIF) | (present & (df == 0) & ~xp.isnan(factor.rss))
+    collinear = (inflation**2 > _HIGH_VIF) | (present & (df == 0) & ~xp.isnan(factor.response.rss))
     skip = int(intercept)
     return (
         xp.exp(2 * log_root),
@@ -173,7 +175,7 @@ def _measures(
         inflation,
         collinear,
         correlation[skip:, skip:] if gram.shape[0] > skip else ops.full((0, 0), 0.0),
-        _condition_indices(ops, to_coef, factor.span.filled),
+        _condition_indices(ops, to_coef, factor.design.span.filled),
     )
 
 
@@ -181,35 +183,35 @@ def _products(
     ops: Ops, factor: Factor, norms: Array, *, intercept: bool, grouped: bool
 ) -> tuple[Array, Array]:
     """The centred columns' Gram matrix and, if `grouped`, each column in the basis, as a row."""
-    xp, centre, size = ops.xp, factor.centre[:-1], block_rows(ops, factor.data, 2)
+    xp, centre, size = ops.xp, factor.design.centre, block_rows(ops, factor.design.columns, 2)
     if intercept:
-        mean = centre + factor.excess[:-1] / factor.total
+        mean = centre + factor.design.excess / factor.design.total
     else:
         _, (sums,) = ops.blocks(
-            lambda w, data: ((), (xp.sum(weigh(data[:, :-1] / norms, w), axis=0),)),
-            factor.weights,
-            factor.data,
+            lambda w, data: ((), (xp.sum(weigh(data / norms, w), axis=0),)),
+            factor.design.weights,
+            factor.design.columns,
             size=size,
         )
-        mean = sums / factor.total * norms
+        mean = sums / factor.design.total * norms
 
     def kernel(w: Array | None, data: Array, basis: Array) -> tuple[Any, Any]:
-        rows = (data[:, :-1] - mean) / norms
+        rows = (data - mean) / norms
         weighted = weigh(rows, w)
         sums = [ops.cross(weighted, rows), xp.sum(weighted, axis=0)]
         if grouped:
-            own = weighted if intercept else weigh(data[:, :-1] / norms, w)
-            sums.append(ops.cross(own, basis[:, :-1]))
+            own = weighted if intercept else weigh(data / norms, w)
+            sums.append(ops.cross(own, basis))
         return (), tuple(sums)
 
     _, (gram, excess, *rest) = ops.blocks(
-        kernel, factor.weights, factor.data, factor.basis, size=size
+        kernel, factor.design.weights, factor.design.columns, factor.design.basis, size=size
     )
     # Rounding leaves a little of the mean. In the basis, that lies along the first column.
-    excess = excess / xp.sqrt(factor.total)
+    excess = excess / xp.sqrt(factor.design.total)
     coordinates = rest[0] if grouped else None
     if grouped and intercept:
-        coordinates = coordinates * (1 - ops.eye(1, factor.basis.shape[1] - 1))
+        coordinates = coordinates * (1 - ops.eye(1, factor.design.basis.shape[1]))
     return gram - excess * excess[:, None], coordinates
 
 

@@ -11,7 +11,7 @@ from regx._diagnostics.auxiliary import Measured
 from regx._diagnostics.verdicts import Obstacle, first_obstacle
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
-from regx._linalg.rows import block_rows, weigh
+from regx._linalg.rows import Augmented, block_rows, weigh
 from regx._model.statistics import Summary, copies_of
 
 #: From this many rows, d is taken to be normal, with its exact mean and variance.
@@ -27,7 +27,7 @@ class Serial(NamedTuple):
 def durbin_watson(
     ops: Ops, factor: Factor, weights: Array | None, counts: Array | None, summary: Summary
 ) -> Serial:
-    xp, rows = ops.xp, factor.basis.shape[0]
+    xp, rows = ops.xp, factor.design.basis.shape[0]
     copies, place = copies_of(ops, factor, counts), ops.arange(rows)
     order, last = None, ops.full((), rows - 1, ops.integer)
     if copies is not None:  # Close the gaps that rows of weight 0 leave.
@@ -40,7 +40,8 @@ def durbin_watson(
         places = xp.maximum(xp.minimum(places, last), xp.zeros_like(last))
         places = places if order is None else xp.take(order, places)
         root = None if weights is None else xp.sqrt(xp.take(weights, places))
-        return weigh(xp.take(factor.basis, places, axis=0), root)
+        rows = ops.take(Augmented(factor.design.basis, factor.response.residuals), places)
+        return weigh(rows.joined(ops), root)
 
     def kernel(own: Array | None, places: Array, copies: Array | None) -> tuple[Any, Any]:
         here = rows_at(places)
@@ -48,10 +49,10 @@ def durbin_watson(
         turns = xp.vecdot(into[:, :-1], out[:, :-1])
         if counts is not None:  # Between two copies, the steps in and out do not meet.
             turns = xp.where(copies == 1, turns, 0.0)
-        steps = into[:, -1] / xp.sqrt(factor.rss)
+        steps = into[:, -1] / xp.sqrt(factor.response.rss)
         return (), (ops.cross(into, into)[:-1, :-1], xp.sum(turns), xp.sum(steps * steps))
 
-    size = block_rows(ops, factor.basis, 4)
+    size = block_rows(ops, factor.design.basis, 4)
     _, (gram, turns, d) = ops.blocks(kernel, None, place, copies, size=size)
 
     n, df, trace = ops.real(summary.n), ops.real(summary.df_resid), xp.sum(xp.linalg.diagonal(gram))
@@ -61,7 +62,7 @@ def durbin_watson(
     obstacles = {
         # With no scatter, the design alone fixes d.
         Obstacle.FEW_ROWS: (df < 2) | (scatter < 100 * LIMITS[ops.bits].error),
-        Obstacle.PERFECT: factor.perfect,
+        Obstacle.PERFECT: factor.response.perfect,
     }
     measured = Measured(d, summary.df_resid, 1 - d / mean, first_obstacle(ops, obstacles))
     z = (d - mean) / xp.sqrt(2 * scatter / (df + 2))

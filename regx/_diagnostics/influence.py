@@ -1,7 +1,7 @@
 """How much each row moves the fit, in closed form from the hat matrix's diagonal."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from regx._linalg.rows import weigh
 from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
 from regx._model.result import Result
-from regx._model.statistics import Summary, residuals, root
+from regx._model.statistics import Summary, root
 
 
 class Influence(Result):
@@ -79,18 +79,20 @@ def influence(fit: Fit) -> Influence:
         >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
         array([0.43, 0.33, 0.27, 0.97])
     """
-    ops = require_fit(fit, by_blocks=True).ops
-    if not fit.IN_MEMORY:
-        from regx._diagnostics.blockwise import block_influence
+    return influence_of(require_fit(fit))
 
-        return block_influence(fit)
-    measures = ops.run(_measures, fit.factor, fit.weights, fit.deletion, fit.summary)
+
+@singledispatch
+def influence_of(fit: Fit) -> Influence:
+    measures = fit.ops.run(
+        _measures, fit.factor, fit.residuals, fit.weights, fit.deletion, fit.summary
+    )
     return Influence(fit.status, *measures, labels=fit.labels)  # type: ignore[misc]
 
 
 def dfbetas(fit: Fit) -> Array:
     """(rows, coefficients): b − b₍ᵢ₎ over its standard error, with s from the fit without row i."""
-    ops = require_fit(fit).ops
+    ops = require_fit(fit).in_memory().ops
     return ops.run(_dfbetas, fit.factor, fit.weights, fit.deletion, fit.summary)
 
 
@@ -99,7 +101,7 @@ def hat_matrix(fit: Fit, rows: Any = None) -> Array:
 
     With weights it is the symmetric H of the rows scaled by √w, whose diagonal is the leverage.
     """
-    ops, count = require_fit(fit).ops, fit.factor.data.shape[0]
+    ops, count = require_fit(fit).in_memory().ops, fit.factor.design.columns.shape[0]
     positions = is_array(rows) and library(rows) == ops.name and "int" in str(rows.dtype)
     if not (positions and ops.is_traced()):
         try:
@@ -120,9 +122,9 @@ def hat_matrix(fit: Fit, rows: Any = None) -> Array:
 
 
 def _used(ops: Ops, factor: Factor) -> Array:
-    if factor.weights is None:
-        return ops.full(factor.data.shape[0], True, ops.xp.bool)
-    return factor.weights > 0
+    if factor.design.weights is None:
+        return ops.full(factor.design.columns.shape[0], True, ops.xp.bool)
+    return factor.design.weights > 0
 
 
 def _as_it_is(mask: Array, values: Array, other: float) -> Array:
@@ -130,11 +132,16 @@ def _as_it_is(mask: Array, values: Array, other: float) -> Array:
 
 
 def _measures(
-    ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
+    ops: Ops,
+    factor: Factor,
+    residuals: Array,
+    weights: Array | None,
+    deletion: Deletion,
+    summary: Summary,
 ) -> tuple[Array, ...]:
     xp, p, used = ops.xp, ops.real(summary.rank), _used(ops, factor)
     # An undefined value is computed from stand-ins and blanked last, to keep gradients clean.
-    noisy, spare = (summary.sigma > 0) & ~factor.perfect, summary.df_resid > 1
+    noisy, spare = (summary.sigma > 0) & ~factor.response.perfect, summary.df_resid > 1
     s = xp.where(noisy, summary.sigma, 1.0)
     df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
 
@@ -149,7 +156,7 @@ def _measures(
             r, t, odds = scaled / s, scaled / s_deleted, h / remainder
             power = xp.exp(xp.log(where(has_t, s_deleted / s, 1.0)) * (2 * p))
             return (
-                h + 0 * factor.rss,
+                ops.spoiled_by(factor.response.rss, h),
                 where(has_r, r, xp.nan),
                 where(has_t, t, xp.nan),
                 where(~alone & (e == e), deleted, xp.nan),
@@ -166,7 +173,7 @@ def _measures(
         None,
         used,
         weights,
-        residuals(ops, factor),
+        residuals,
         *deletion[:5],
         size=ops.chain_cells // 8,
     )
@@ -176,19 +183,19 @@ def _measures(
 def _dfbetas(
     ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, summary: Summary
 ) -> Array:
-    xp, aliased = ops.xp, factor.span.aliased
-    to_coef = factor.transform[:-1, :-1] * factor.norms[:-1, None]
+    xp, aliased = ops.xp, factor.design.span.aliased
+    to_coef = factor.design.transform * factor.design.norms[:, None]
     to_coef = to_coef / xp.sqrt(xp.where(aliased, 1.0, xp.vecdot(to_coef, to_coef)))[:, None]
     df = ops.real(summary.df_resid) - 1
-    defined = _used(ops, factor) & ~deletion.alone & ~factor.perfect & (df > 0)
+    defined = _used(ops, factor) & ~deletion.alone & ~factor.response.perfect & (df > 0)
     s_deleted = root(ops, xp.where(defined, deletion.rss / xp.where(df > 0, df, 1.0), 1.0))
     pull = weigh(deletion.residual, weights) / s_deleted
-    change = (factor.basis[:, :-1] @ to_coef.T) * pull[:, None]
+    change = (factor.design.basis @ to_coef.T) * pull[:, None]
     return xp.where(defined[:, None] & ~aliased, change, xp.nan)
 
 
 def _hat_rows(ops: Ops, factor: Factor, weights: Array | None, rows: Array) -> Array:
-    basis = factor.basis[:, :-1] + 0 * factor.rss
-    if factor.weights is not None:
-        basis = weigh(basis, root(ops, weigh(ops.real(factor.weights > 0), weights)))
+    basis = ops.spoiled_by(factor.response.rss, factor.design.basis)
+    if factor.design.weights is not None:
+        basis = weigh(basis, root(ops, weigh(ops.real(factor.design.weights > 0), weights)))
     return ops.xp.take(basis, rows, axis=0) @ basis.T

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from regx._backend import Array, Ops
 from regx._diagnostics.influence import influence
+from regx._learning.data import Data, data_of
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._model.fitting import fit_arrays
-from regx._model.sample import own_root
 
 
 class Partial(NamedTuple):
@@ -26,22 +26,24 @@ def partial(fit: Fit, column: int) -> Partial:
 def _partial(
     ops: Ops, factor: Factor, weights: Array | None, deletion: Deletion, *, column: int
 ) -> Partial:
-    xp, norm, coef = ops.xp, factor.norms[column], -factor.transform[column, -1]
+    xp, norm, coef = ops.xp, factor.design.norms[column], factor.response.coef[column]
     # In units of the column's norm, so that no scale makes the squares overflow.
-    direction = factor.transform[column, :-1] * norm
-    along = factor.basis[:, :-1] @ direction
+    direction = factor.design.transform[column, :] * norm
+    along = factor.design.basis @ direction
     x = along * (norm / xp.vecdot(direction, direction))
     deleted = coef - along / norm * weigh(deletion.residual, weights)
-    return Partial(x, factor.residuals + coef * x, xp.where(deletion.alone, xp.nan, deleted))
+    return Partial(
+        x, factor.response.residuals + coef * x, xp.where(deletion.alone, xp.nan, deleted)
+    )
 
 
 def without_rows(fit: Fit, rows: Array) -> Fit:
     """The same fit, with a count of 0 for the rows of a mask."""
-    ops, data, labels = fit.ops, fit.factor.data, fit.labels
+    ops, (design, response), labels = fit.ops, fit.factor, fit.labels
     with ops.scope():
         X, y, counts = (
-            data[:, labels.intercept : -1],
-            data[:, -1],
+            design.columns[:, labels.intercept :],
+            response.values,
             weigh(ops.real(~rows), fit.counts),
         )
     given = {"weights": fit.weights, "counts": counts, "intercept": labels.intercept}
@@ -50,7 +52,7 @@ def without_rows(fit: Fit, rows: Array) -> Fit:
 
 def line_at_means(fit: Fit, column: int, means: Array, x: Array) -> Array:
     """The fitted mean at each x of one column, with the others held at `means`."""
-    coef = -fit.factor.transform[:-1, -1]
+    coef = fit.factor.response.coef
     return means @ coef + (x - means[column]) * coef[column]
 
 
@@ -72,10 +74,11 @@ def spread_trend(fit: Fit) -> Fit:
 
 def standardized_coef(fit: Fit, coef: Array) -> Array:
     """Coefficients of the columns scaled to a root mean square of 1, about any intercept."""
-    xp, root = (
-        fit.ops.xp,
-        fit.ops.run(own_root, fit.factor, fit.counts, intercept=fit.labels.intercept),
-    )
-    with fit.ops.scope():
-        spread = root.scale[0, :-1] / xp.sqrt(fit.factor.total)
-        return coef * xp.concat([fit.ops.full(int(fit.labels.intercept), 1.0), spread])
+    ops, intercept = fit.ops, fit.labels.intercept
+    with ops.scope():
+        spread = ops.run(_lengths, data_of(fit)) / ops.xp.sqrt(fit.factor.design.total)
+        return coef * ops.xp.concat([ops.full(int(intercept), 1.0), spread])
+
+
+def _lengths(ops: Ops, data: Data) -> Array:
+    return data.sets(ops).root().scale[0, :-1]

@@ -91,11 +91,11 @@ def robust(fit: Fit, kind: str = "hc3") -> Robust:
         >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
         array([0.692, 0.296])
     """
-    ops, kind = require_fit(fit).ops, choose("kind", kind, KINDS)
+    ops, kind = require_fit(fit).in_memory().ops, choose("kind", kind, KINDS)
     size = len(fit.names)
     within_memory("the covariance matrix", size * size * ops.bits // 2, ops.memory())
     found = ops.run(_sandwich, fit.factor, fit.weights, fit.deletion, fit.summary, kind=kind)
-    known = fit.deletion.alone, fit.df_resid, fit.factor.perfect
+    known = fit.deletion.alone, fit.df_resid, fit.factor.response.perfect
     return Robust(fit.status, fit.coef, *found, *known, kind=kind, labels=fit.labels)  # type: ignore[call-arg,misc]
 
 
@@ -108,10 +108,10 @@ def _sandwich(
     *,
     kind: str,
 ) -> tuple[Array, ...]:
-    xp, limits, aliased = ops.xp, LIMITS[ops.bits], factor.span.aliased
+    xp, limits, aliased = ops.xp, LIMITS[ops.bits], factor.design.span.aliased
     # Each coefficient is a unit vector in the basis, so that no scale makes the squares overflow.
-    norms = xp.where(aliased, 1.0, factor.norms[:-1])
-    to_coef = factor.transform[:-1, :-1] * norms[:, None]
+    norms = xp.where(aliased, 1.0, factor.design.norms)
+    to_coef = factor.design.transform * norms[:, None]
     lengths = xp.sqrt(xp.where(aliased, 1.0, xp.vecdot(to_coef, to_coef)))
     to_coef = to_coef / lengths[:, None]
     unit = xp.where(summary.sigma > 0, summary.sigma, 1.0)
@@ -119,17 +119,21 @@ def _sandwich(
     # From the deleted residual, since e itself is mostly rounding where h is near 1.
     power = {"hc2": 0.5, "hc3": 0}.get(kind, 1)
     errors = deletion.residual * deletion.remainder**power / unit
-    if factor.weights is not None:
-        errors = errors * root(ops, factor.weights) * (1 if weights is None else root(ops, weights))
+    if factor.design.weights is not None:
+        errors = (
+            errors
+            * root(ops, factor.design.weights)
+            * (1 if weights is None else root(ops, weights))
+        )
 
     def gram(scales: Array, change: Array | None = None) -> Array:
         def kernel(own: Array | None, basis: Array, scales: Array) -> tuple[Any, Any]:
-            rows = basis[:, :-1] if change is None else basis[:, :-1] @ change.T
+            rows = basis if change is None else basis @ change.T
             rows = weigh(rows, weigh(scales, own))
             return (), (ops.cross(rows, rows),)
 
-        size = block_rows(ops, factor.basis, 2)
-        return ops.blocks(kernel, None, factor.basis, scales, size=size)[1][0]
+        size = block_rows(ops, factor.design.basis, 2)
+        return ops.blocks(kernel, None, factor.design.basis, scales, size=size)[1][0]
 
     meat = gram(errors)
     quick = to_coef @ meat @ to_coef.T
@@ -142,7 +146,7 @@ def _sandwich(
         inner = inner * ratio(ops, ops.real(summary.n), ops.real(summary.df_resid))
 
     def reached() -> Array:
-        scales = xp.sqrt(weigh(ops.real(deletion.alone), ops.constant(factor.weights)))
+        scales = xp.sqrt(weigh(ops.real(deletion.alone), ops.constant(factor.design.weights)))
         return xp.linalg.diagonal(gram(scales, to_coef)) > limits.outside**2
 
     exposed = ops.rarely(xp.any(deletion.alone), reached, lambda: aliased & ~aliased)
@@ -155,6 +159,6 @@ def _sandwich(
     return (
         xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
         stderr,
-        ratio(ops, -factor.transform[:-1, -1], xp.where(factor.perfect, 0.0, stderr)),
+        ratio(ops, factor.response.coef, xp.where(factor.response.perfect, 0.0, stderr)),
         exposed,
     )

@@ -1,7 +1,7 @@
 """The rows to look at, and why."""
 
 import math
-from functools import partial
+from functools import singledispatch
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -81,10 +81,10 @@ class Unusual(Result):
             np.argsort(-np.nan_to_num(measures.cooks_distance[rows], nan=np.inf), kind="stable")
         ][:most]
         fitted = fit.fitted[rows]
-        stderr = fit.sigma * np.linalg.norm(fit.factor.basis[rows, :-1], axis=1)
+        stderr = fit.sigma * np.linalg.norm(fit.factor.design.basis[rows], axis=1)
         margin = distributions.t_critical(fit.ops, 0.95, fit.df_resid) * stderr
         columns = {
-            "y": fit.with_offset(fit.factor.data[:, -1])[rows],
+            "y": fit.with_offset(fit.factor.response.values)[rows],
             "fit": fitted,
             "SE fit": stderr,
             "95% lower": fitted - margin,
@@ -134,14 +134,11 @@ def unusual(
         chosen = chosen._replace(leverage_multiple=math.inf, leverage_most=float(leverage))
     if cook is not None:
         chosen = chosen._replace(cook=float(cook))
-    if not require_fit(fit, by_blocks=True).IN_MEMORY:
-        from regx._diagnostics.blockwise import block_unusual
-
-        return block_unusual(fit, partial(_unusual, rules=rules, chosen=chosen))
-    return _unusual(fit, rules, chosen)
+    return unusual_of(require_fit(fit), rules, chosen)
 
 
-def _unusual(fit: Fit, rules: str, chosen: Rules) -> Unusual:
+@singledispatch
+def unusual_of(fit: Fit, rules: str, chosen: Rules) -> Unusual:
     ops, measures = fit.ops, influence(fit)
     values = measures.standardized, measures.leverage, measures.cooks_distance
     flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)

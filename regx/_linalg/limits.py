@@ -14,6 +14,8 @@ class Limits(NamedTuple):
     plain: float
     #: The relative error that a shortcut may have.
     error: float
+    #: Where 1 − h is below this, a subtraction would not give it accurately enough.
+    near_one: float
     #: √(1 − h) below this means a leverage of exactly 1.
     leverage_one: float
     #: The ridge that makes a resample's singular Gram matrix invertible.
@@ -35,6 +37,7 @@ LIMITS = {
         gram=1e6,
         plain=1e4,
         error=1e-11,
+        near_one=1e-4,
         leverage_one=1e-11,
         ridge=1e-10,
         outside=1e-7,
@@ -48,6 +51,7 @@ LIMITS = {
         gram=2e2,
         plain=1e3,
         error=1e-5,
+        near_one=1e-2,
         leverage_one=1e-5,
         ridge=4e-5,
         outside=1e-3,

@@ -1,51 +1,63 @@
-"""New rows in a factor's basis."""
+"""New rows in a design's basis."""
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor
+from regx._linalg.factor import Design, Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import weigh
 
-
-def project(ops: Ops, factor: Factor, rows: Array, *, intercept: bool) -> tuple[Array, Array]:
-    """Rows of data in the basis, residual last, and whether each lies in the design's span."""
-    xp = ops.xp
-    centred = rows - factor.centre
-    if intercept:
-        # Work from the mean, so that offsets cost no digits. Only Q's first column is not 0 there.
-        at_mean = ops.eye(1, factor.basis.shape[1]) / xp.sqrt(factor.total)
-        basis = at_mean + (centred - factor.excess / factor.total)[:, 1:] @ factor.transform[1:, :]
-    else:
-        basis = rows @ factor.transform
-
-    return basis, in_span(ops, factor, rows, basis)
+# A row is estimable while it breaks no dependence by more than this many times its rounding.
+_SLACK = 10
 
 
-def in_span(ops: Ops, factor: Factor, rows: Array, basis: Array) -> Array:
-    """Whether each row keeps the dependences among the design's columns."""
-    xp, span = ops.xp, factor.span
+def project(ops: Ops, design: Design, rows: Array, *, intercept: bool) -> Array:
+    """Rows of the design's columns, in its basis."""
+    if not intercept:
+        return rows @ design.transform
+    # Work from the mean, so that offsets cost no digits. Only Q's first column is not 0 there.
+    at_mean = ops.eye(1, design.basis.shape[1]) / ops.xp.sqrt(design.total)
+    return at_mean + _from_mean(design, rows) @ design.transform[1:, :]
+
+
+def residuals_of(factor: Factor, rows: Array, y: Array | float, *, intercept: bool) -> Array:
+    """y minus the fit's prediction for each of the rows."""
+    design, response = factor
+    if not intercept:
+        return y - rows @ response.coef
+    from_mean = (y - response.centre) - response.excess / design.total
+    return from_mean - _from_mean(design, rows) @ response.coef[1:]
+
+
+def _from_mean(design: Design, rows: Array) -> Array:
+    return ((rows - design.centre) - design.excess / design.total)[:, 1:]
+
+
+def in_span(ops: Ops, design: Design, rows: Array, *, intercept: bool) -> Array:
+    """Whether each row keeps the dependences among the columns."""
+    xp, span = ops.xp, design.span
 
     def inside() -> Array:
-        design = (rows - factor.centre)[:, :-1]
-        excess = abs(design - xp.take(design, span.kept, axis=1) @ span.combination)
+        centred, basis = rows - design.centre, project(ops, design, rows, intercept=intercept)
+        excess = abs(centred - xp.take(centred, span.kept, axis=1) @ span.combination)
         # The combination's own error grows with the row's distance from the data.
-        distance = xp.sqrt(1 / factor.total + xp.sum(basis[:, :-1] ** 2, axis=1))
-        return xp.all((excess <= 10 * distance[:, None] * span.slack) | ~span.aliased, axis=1)
+        distance = xp.sqrt(1 / design.total + xp.sum(basis**2, axis=1))
+        return xp.all((excess <= _SLACK * distance[:, None] * span.slack) | ~span.aliased, axis=1)
 
     everywhere = ops.full(rows.shape[0], True, xp.bool)
     return ops.rarely(xp.any(span.aliased), inside, lambda: everywhere)
 
 
-def spans_constant(ops: Ops, factor: Factor) -> Array:
+def spans_constant(ops: Ops, design: Design) -> Array:
     """Whether some combination of the design's columns is constant, as a factor's levels are."""
-    return spans(ops, factor, ops.full((factor.data.shape[0], 1), 1.0), ops.xp.sqrt(factor.total))
+    ones = ops.full((design.columns.shape[0], 1), 1.0)
+    return spans(ops, design, ones, ops.xp.sqrt(design.total))
 
 
-def spans(ops: Ops, factor: Factor, columns: Array, norms: Array) -> Array:
+def spans(ops: Ops, design: Design, columns: Array, norms: Array) -> Array:
     """Whether each of `columns`, whose lengths are `norms`, is a combination of the design's."""
-    xp, weights, basis = ops.xp, factor.weights, factor.basis[:, :-1]
+    xp, weights, basis = ops.xp, design.weights, design.basis
     along = ops.cross(weigh(columns, weights), basis)
     residual = columns - basis @ along.T
     residual = residual - basis @ ops.cross(weigh(residual, weights), basis).T
-    reach = norms + factor.norms @ abs(factor.transform[:, :-1] @ along.T)
+    reach = norms + design.norms @ abs(design.transform @ along.T)
     shares = xp.sum(weigh((residual / xp.where(reach > 0, reach, 1.0)) ** 2, weights), axis=0)
     return xp.all(xp.sqrt(shares) <= LIMITS[ops.bits].aliased)

@@ -4,15 +4,18 @@ A batched ridge solve, refined against the rows, settles nearly all of them. Its
 checked against the original columns, and a resample that fails is factored from its own rows.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor, factorise
+from regx._linalg.factor import Design, Factor, factorise
 from regx._linalg.limits import LIMITS
-from regx._linalg.project import project
+from regx._linalg.project import in_span
 from regx._linalg.reweight import grams, probes
+from regx._linalg.rows import Augmented
 
 _REFINEMENTS = 4
+#: Which coefficients are NaN where a resample loses rank
+LostCoef = Literal["aliased", "estimable"]
 
 
 class Refits(NamedTuple):
@@ -30,7 +33,7 @@ def refit_carefully(
     pairs: Array | None,
     *,
     intercept: bool,
-    want_coef: str | None = None,
+    want_coef: LostCoef | None = None,
 ) -> Refits:
     """Refit on each row of `weights`, whatever its rank.
 
@@ -41,15 +44,18 @@ def refit_carefully(
     refits, settled = _regularised(ops, factor, weights, pairs, intercept, want_coef)
 
     def from_own_rows(member: Array) -> Refits:
-        own = xp.take(weights, member, axis=0)[0, :]
-        refit = factorise(ops, factor.data, own, intercept=intercept, careful=True)
-        _, inside = project(ops, refit, factor.data, intercept=intercept)
-        lost = _entangled(ops, factor, refit) if want_coef == "estimable" else refit.span.aliased
-        coef = xp.where(lost | refit.span.aliased, xp.nan, -refit.transform[:-1, -1])
-        residuals = xp.where(inside, refit.basis[:, -1], 0.0)
+        columns, own = factor.design.columns, xp.take(weights, member, axis=0)[0, :]
+        design, response = factorise(
+            ops, columns, factor.response.values, own, intercept=intercept, careful=True
+        )
+        inside, lost = in_span(ops, design, columns, intercept=intercept), design.span.aliased
+        if want_coef == "estimable":
+            lost = lost | _entangled(ops, factor.design, design)
+        coef = xp.where(lost, xp.nan, response.coef)
+        residuals = xp.where(inside, response.residuals, 0.0)
         return Refits(coef[None, :], residuals[None, :], inside[None, :])
 
-    return Refits(*ops.redo(~settled & xp.any(weights > 0, axis=1), from_own_rows, refits, size=1))
+    return ops.redo(~settled & xp.any(weights > 0, axis=1), from_own_rows, refits, size=1)
 
 
 def _regularised(
@@ -58,12 +64,12 @@ def _regularised(
     weights: Array,
     pairs: Array | None,
     intercept: bool,
-    want_coef: str | None,
+    want_coef: LostCoef | None,
 ) -> tuple[Refits, Array]:
     xp, limits = ops.xp, LIMITS[ops.bits]
-    basis, response = factor.basis[:, :-1], factor.data[:, -1]
+    basis, response = factor.design.basis, factor.response.values
     batch, slots = weights.shape[0], basis.shape[1]
-    gram = grams(ops, *ops.constant((factor.basis, weights, pairs)))
+    gram = grams(ops, *ops.constant((Augmented(basis, factor.response.residuals), weights, pairs)))
     scale = xp.max(xp.linalg.diagonal(gram)[:, :-1], axis=1)[:, None, None]
     ridge = limits.ridge * xp.where(scale > 0, scale, 1.0)
     eye = xp.broadcast_to(ops.eye(slots), (batch, slots, slots))
@@ -72,7 +78,7 @@ def _regularised(
 
     # Any coefficients serve as the origin. Zero is better than the fit's if a wild y pulled it.
     from_zero = (weights @ response**2 < gram[:, -1, -1])[:, None]
-    start = xp.where(from_zero, response, factor.basis[:, -1])
+    start = xp.where(from_zero, response, factor.response.residuals)
 
     def refine(_: object, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         shift, residuals, _ = state
@@ -88,7 +94,7 @@ def _regularised(
     null = ops.repeat(
         _REFINEMENTS + 2,
         lambda _, vectors: ridge * (inverse @ vectors),
-        xp.broadcast_to(probes(ops, factor), (batch, slots, 2)),
+        xp.broadcast_to(probes(ops, factor.design), (batch, slots, 2)),
     )
     fixed = ops.constant(basis)
     outside = abs(null[:, :, 0] @ fixed.T) + abs(null[:, :, 1] @ fixed.T)
@@ -111,31 +117,31 @@ def _regularised(
         & (last_move <= limits.error * (typical + xp.max(abs(residuals), axis=1)))
     )
 
-    to_coef = factor.transform[:-1, :-1]
-    coef = shift @ to_coef.T - xp.where(from_zero, 0.0, factor.transform[:-1, -1])
+    to_coef = factor.design.transform
+    coef = shift @ to_coef.T + xp.where(from_zero, 0.0, factor.response.coef)
     if want_coef:
         # Only an absent column is aliased the same way by every method.
         loose = xp.sum(abs(to_coef @ null), axis=2) > limits.outside * xp.sum(abs(to_coef), axis=1)
-        same = xp.all(loose == ((norms == 0) & ~factor.span.aliased), axis=1)
+        same = xp.all(loose == ((norms == 0) & ~factor.design.span.aliased), axis=1)
         settled = settled & (same | (want_coef == "estimable"))
-        coef = xp.where(loose | factor.span.aliased, xp.nan, coef)
+        coef = xp.where(loose | factor.design.span.aliased, xp.nan, coef)
     return Refits(coef, residuals, predictable), settled
 
 
-def _entangled(ops: Ops, factor: Factor, refit: Factor) -> Array:
-    """The columns that take part in a dependence that `factor` does not have."""
+def _entangled(ops: Ops, design: Design, refit: Design) -> Array:
+    """The columns that take part in a dependence that `design` does not have."""
     xp, span, columns = ops.xp, refit.span, refit.span.aliased.shape[0]
     null = ops.eye(columns) - xp.take(ops.eye(columns), span.kept, axis=1) @ span.combination
-    null = null - ops.eye(columns, 1) * (refit.centre[:-1] @ null)  # The combination is centred.
-    size = abs(null) * factor.norms[:-1, None]
+    null = null - ops.eye(columns, 1) * (refit.centre @ null)  # The combination is centred.
+    size = abs(null) * design.norms[:, None]
     involved = size > LIMITS[ops.bits].outside * xp.max(size, axis=0)
-    return xp.any(involved & span.aliased & ~factor.span.aliased, axis=1)
+    return xp.any(involved & span.aliased & ~design.span.aliased, axis=1)
 
 
 def _checking_columns(ops: Ops, factor: Factor, intercept: bool) -> Array:
     """The kept columns, less their medians: an offset or a wild value must not hide an error."""
-    xp, design = ops.xp, ops.constant(factor.data[:, :-1])
+    xp, design = ops.xp, ops.constant(factor.design.columns)
     if intercept:
         sample = xp.sort(design[:: max(design.shape[0] // 32, 1), 1:], axis=0)
         design = design - xp.concat([ops.full(1, 0.0), sample[sample.shape[0] // 2, :]])
-    return xp.where(factor.span.aliased, 0.0, design)
+    return xp.where(factor.design.span.aliased, 0.0, design)

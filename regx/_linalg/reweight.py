@@ -10,14 +10,16 @@ from functools import partial
 from typing import NamedTuple
 
 from regx._backend import Array, Ops
-from regx._linalg.factor import Factor
+from regx._linalg.factor import Design, Factor
 from regx._linalg.limits import LIMITS
-from regx._linalg.rows import block_rows, weigh
+from regx._linalg.rows import Augmented, block_rows, weigh
 
 # With fewer resamples than this, or than half the columns, the rows' pairwise products cost more
 # than they save.
 _FEWEST_FOR_PAIRS = 12
-_LEAST_RSS = 1e-3
+#: A resample that keeps less than this share of the RSS holds out a wild response.
+LEAST_RSS = 1e-3
+_LEAST_BLOCK = 256  # rows
 # The relative residual below which float32's 1e-7 is within float64's error limit.
 _SINGLE_FROM = 5e-5
 
@@ -25,29 +27,28 @@ _SINGLE_FROM = 5e-5
 class Correction(NamedTuple):
     """One row per resample. `trusted` is False where it needs the careful route."""
 
-    direction: Array  # (−δ, 1): the refit's residuals are basis @ direction
+    shift: Array  # δ: the refit's residuals are e − Qδ
     rss: Array  # on its own training rows
     trusted: Array
 
 
-def pair_products(ops: Ops, basis: Array) -> Array:
-    """For each row, the product of every pair of its entries: (n, pairs)."""
-    return ops.pairs(basis.T).T
+def pair_products(ops: Ops, rows: Augmented) -> Array:
+    """For each row of [Q e], the product of every pair of its entries: (n, pairs)."""
+    return ops.pairs(rows.joined(ops).T).T
 
 
-def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
-    """[Q e]ᵀW[Q e] for each row of `weights`. `pairs` may hold `pair_products(basis)`."""
-    xp = ops.xp
-    batch, width = weights.shape[0], basis.shape[1]
+def grams(ops: Ops, rows: Augmented, weights: Array, pairs: Array | None) -> Array:
+    """[Q e]ᵀW[Q e] for each row of `weights`. `pairs` may hold `pair_products(rows)`."""
+    xp, batch, width = ops.xp, weights.shape[0], rows.shape[1]
     if pairs is None and batch < max(_FEWEST_FOR_PAIRS, width // 2):
-        return _one_by_one(ops, basis, weights)
+        return _one_by_one(ops, rows, weights)
 
-    def paired(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
-        return (), (ops.cross(weigh(w, live), pair_products(ops, block)),)
+    def paired(live: Array | None, block: Augmented, w: Array) -> tuple[None, Array]:
+        return None, ops.cross(weigh(w, live), pair_products(ops, block))
 
     if pairs is None:
-        size = max(8 * ops.block_cells // width**2, 256)
-        packed = ops.blocks(paired, None, basis, weights.T, size=size)[1][0]
+        size = max(8 * ops.block_cells // width**2, _LEAST_BLOCK)
+        packed = ops.blocks(paired, None, rows, weights.T, size=size)[1]
     else:
         packed = ops.cross(weights.T, pairs)
     index = ops.arange(width)
@@ -56,23 +57,39 @@ def grams(ops: Ops, basis: Array, weights: Array, pairs: Array | None) -> Array:
     return xp.reshape(xp.take(packed, place, axis=1), (batch, width, width))
 
 
-def _one_by_one(ops: Ops, basis: Array, weights: Array) -> Array:
-    rows, width = basis.shape
-    length = ops.gram_rows or block_rows(ops, basis)
+def _one_by_one(ops: Ops, rows: Augmented, weights: Array) -> Array:
+    def of_block(live: Array | None, block: Augmented, w: Array) -> tuple[None, Array]:
+        joined = block.joined(ops)
 
-    def over_rows(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
-        return (), (ops.weighted_grams(block, weigh(w, live).T),)
+        def of_resamples(_: Array | None, some: Array) -> tuple[Array, None]:
+            return ops.weighted_grams(joined, some), None
 
-    def over_resamples(_: Array | None, some: Array) -> tuple[tuple[Array, ...], tuple[()]]:
-        return ops.blocks(over_rows, None, basis, some.T, size=length)[1], ()
+        size = max(ops.block_cells // (math.prod(joined.shape) + 1), 1)
+        return None, ops.blocks(of_resamples, None, weigh(w, live).T, size=size)[0]
 
-    size = max(ops.block_cells // (min(rows, length) * width + 1), 1)
-    return ops.blocks(over_resamples, None, weights, size=size)[0][0]
+    length = ops.gram_rows or block_rows(ops, rows)
+    return ops.blocks(of_block, None, rows, weights.T, size=length)[1]
 
 
-def probes(ops: Ops, factor: Factor) -> Array:
+def whole_gram(ops: Ops, factor: Factor) -> Array:
+    """[Q e]ᵀW[Q e] of all the rows."""
+    diagonal = ops.xp.concat([ops.real(factor.design.span.filled), factor.response.rss[None]])
+    return ops.eye(diagonal.shape[0]) * diagonal
+
+
+def fold_grams(ops: Ops, rows: Augmented, weights: Array | None) -> Array:
+    """The same of each fold's own rows, which come as (folds, length, m) and (folds, length)."""
+    xp, (basis, residuals) = ops.xp, rows
+    weighted = weigh(residuals, weights)
+    along = weighted[:, None, :] @ basis
+    top = xp.concat([ops.cross(weigh(basis, weights), basis), along.mT], axis=2)
+    bottom = xp.concat([along, xp.vecdot(weighted, residuals)[:, None, None]], axis=2)
+    return xp.concat([top, bottom], axis=1)
+
+
+def probes(ops: Ops, design: Design) -> Array:
     """Two fixed vectors in general position, (m, 2). A null vector is not orthogonal to both."""
-    filled = ops.real(factor.span.filled)
+    filled = ops.real(design.span.filled)
     squares = (ops.real(ops.arange(filled.shape[0])) + 1) ** 2
     return ops.xp.stack([filled * ops.xp.sin(squares * k) for k in (math.e, 1.0)], axis=1)
 
@@ -83,7 +100,7 @@ def solve_grams(ops: Ops, factor: Factor, gram: Array, test: Array, error: Array
     `test` holds the `probes`.
     """
     xp, slots = ops.xp, gram.shape[1] - 1
-    matrix = xp.where(factor.span.filled, gram[:, :-1, :-1], ops.eye(slots))
+    matrix = xp.where(factor.design.span.filled, gram[:, :-1, :-1], ops.eye(slots))
     right = gram[:, :-1, -1:]
     test = xp.broadcast_to(test, (gram.shape[0], slots, 2))
 
@@ -107,7 +124,7 @@ def steps_to_converge(ops: Ops, rows: int, slots: int, spread: float) -> float:
 def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Correction:
     """The corrections by conjugate gradients, with no Gram matrix. Only for full rank."""
     xp, error = ops.xp, LIMITS[ops.bits].error
-    size = max(2 * ops.block_cells // weights.shape[0], 256)
+    size = max(2 * ops.block_cells // weights.shape[0], _LEAST_BLOCK)
 
     def product(basis: Array, weights: Array, vectors: Array) -> Array:
         narrow = xp.astype(vectors, basis.dtype, copy=False)
@@ -119,7 +136,7 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
 
         return ops.blocks(kernel, None, basis, weights.T, size=size)[1][0]
 
-    operands = factor.basis[:, :-1], weights
+    operands = factor.design.basis, weights
     stages = [(operands, error, most)]
     if ops.bits == 64:
         # Once the residual is small, the rounding of float32 is too: late steps cost half.
@@ -136,9 +153,10 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
             converged = converged * ops.real(state[3] <= goal**2)
         return state[0] * scale, converged
 
-    last = ops.cross(weights.T, factor.basis * factor.basis[:, -1:])
-    shift, converged = ops.implicit(partial(product, *operands), last[:, :-1], solver)
-    return _correction(ops, factor, shift, last[:, :-1], last[:, -1], converged > 0)
+    residuals = factor.response.residuals
+    right, squares = (weights * residuals) @ factor.design.basis, weights @ residuals**2
+    shift, converged = ops.implicit(partial(product, *operands), right, solver)
+    return _correction(ops, factor, shift, right, squares, converged > 0)
 
 
 def _descend(
@@ -167,6 +185,5 @@ def _correction(
     xp = ops.xp
     rss = squares - xp.vecdot(shift, right)
     # Where a wild response is held out, e is mostly its pull on the fit, and e − Qδ cancels.
-    trusted = trusted & ((rss > _LEAST_RSS * factor.rss) | factor.perfect)
-    direction = xp.concat([-shift, ops.full((shift.shape[0], 1), 1.0)], axis=1)
-    return Correction(direction, rss, trusted)
+    trusted = trusted & ((rss > LEAST_RSS * factor.response.rss) | factor.response.perfect)
+    return Correction(shift, rss, trusted)

@@ -8,50 +8,77 @@ from typing import NamedTuple
 from regx._backend import Array, Ops
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
-from regx._linalg.rows import block_rows, weigh
+from regx._linalg.rows import Augmented, block_rows, weigh
 
 # Past this amplification of rounding, the inverse of the fit's transform is not good enough.
 _INVERTIBLE = 1e2
 
 
 class Root(NamedTuple):
-    """Vectors with the same inner products as the weighted columns, for a batch of B members.
+    """A square root of each training set's correlation matrix, with the response last.
 
-    With an intercept the columns are centred. Each has length 1, or 0 if it is constant.
+    Its vectors have the same inner products as the weighted, standardised columns, so least squares
+    on them gives the same coefficients. With an intercept, the columns are centred.
+
+    Attributes
+    ----------
+    vectors : array of shape (B, p + 1, r)
+        Each has length 1, or is 0 if its column is constant or not selected. r is at most p + 1.
+    scale : array of shape (B, p + 1)
+        The lengths that were divided out.
+    norms : array of shape (B, p + 1)
+        The uncentred lengths, over `scale`. They say how much rounding a vector carries.
+    mean : array of shape (B, p + 1)
+        The columns' means less a typical row, and the response's mean. 0 with no intercept.
+    n, total : arrays of shape (B,)
+        The number of rows, with their counts; and the sum of their weights.
+    distinct : array of shape (B,)
+        The number of different rows, or inf if no model can fit them all.
+    independent : array of shape (B, p)
+        False for a column that is aliased in the fit of all the rows.
     """
 
-    vectors: Array  # (B, p + 1, r)
-    scale: Array  # (B, p + 1) the lengths that were divided out
-    norms: Array  # (B, p + 1) the uncentred lengths, over `scale`
-    mean: Array  # (B, p + 1) from the origin; 0 with no intercept
-    leverage: Array  # (B, r) the intercept's, where the vectors have an entry for each row
-    n: Array  # (B,) the number of rows, with their counts
-    distinct: Array  # (B,) the number of different rows, or inf if the design cannot fit them all
+    vectors: Array
+    scale: Array
+    norms: Array
+    mean: Array
+    n: Array
+    total: Array
+    distinct: Array
+    independent: Array
 
 
 def coordinates(ops: Ops, factor: Factor, unit: Array, *, intercept: bool) -> Array:
-    """(p + 1, m): each centred column in the basis Q, over its `unit`."""
-    xp, slots = ops.xp, factor.basis.shape[1] - 1
-    offset = factor.excess / factor.total if intercept else 0.0
+    """(p + 1, m): each centred column in the basis Q, and then the response, over its `unit`."""
+    xp, (design, response), first = ops.xp, factor, int(intercept)
+    slots = design.basis.shape[1]
 
     def from_rows() -> Array:
-        def kernel(w: Array | None, data: Array, basis: Array) -> tuple[tuple[()], tuple[Array]]:
-            centred = ((data - factor.centre) - offset)[:, intercept:] / unit
-            return (), (ops.cross(weigh(centred, w), basis[:, :-1]),)
+        centre = xp.concat([design.centre, response.centre[None]])
+        offset = xp.concat([design.excess, response.excess[None]]) * (first / design.total)
 
-        size = block_rows(ops, factor.data)
-        (found,) = ops.blocks(kernel, factor.weights, factor.data, factor.basis, size=size)[1]
+        def kernel(w: Array | None, rows: Augmented, basis: Array) -> tuple[None, Array]:
+            centred = (rows.less(ops, centre) - offset)[:, first:] / unit
+            return None, ops.cross(weigh(centred, w), basis)
+
+        rows = Augmented(design.columns, response.values)
+        _, found = ops.blocks(
+            kernel, design.weights, rows, design.basis, size=block_rows(ops, rows)
+        )
         return _with_exact_twins(ops, factor, found, unit, intercept)
 
-    if slots < factor.data.shape[1] - 1:
+    if slots < design.columns.shape[1] or slots == first:
         return from_rows()
-    aliased = xp.any(factor.span.aliased)
-    transform = factor.transform[intercept:, intercept:] * unit[:, None]
-    transform = xp.where(aliased, ops.eye(unit.shape[0]), transform)
-    inverse = ops.invert_upper(transform)[:-1, :]
-    lengths = xp.sqrt(xp.sum(inverse**2, axis=0))
-    growth = lengths @ abs(transform[:, :-1]) @ abs(inverse)
-    quick = xp.concat([ops.full((unit.shape[0], int(intercept)), 0.0), inverse.T], axis=1)
+    # Q is the columns times the transform, so its inverse holds the columns' coordinates.
+    aliased = xp.any(design.span.aliased)
+    transform = design.transform[first:, first:] * unit[:-1, None]
+    transform = xp.where(aliased, ops.eye(slots - first), transform)
+    inverse = ops.invert_upper(transform)
+    fitted = inverse @ (response.coef[first:] * unit[:-1] / unit[-1])
+    inverse = xp.concat([inverse, fitted[:, None]], axis=1)
+    lengths = xp.sqrt(xp.sum(ops.constant(inverse) ** 2, axis=0))
+    growth = lengths[:-1] @ abs(transform) @ abs(inverse)
+    quick = xp.concat([ops.full((unit.shape[0], first), 0.0), inverse.T], axis=1)
     return ops.rarely(aliased | xp.any(growth > _INVERTIBLE * lengths), from_rows, lambda: quick)
 
 
@@ -59,7 +86,7 @@ def _with_exact_twins(
     ops: Ops, factor: Factor, found: Array, unit: Array, intercept: bool
 ) -> Array:
     """A column that is a multiple of an earlier one but for rounding is made so, and then ties."""
-    xp, span, first = ops.xp, factor.span, int(intercept)
+    xp, span, first = ops.xp, factor.design.span, int(intercept)
     columns = xp.concat([ops.full((first, found.shape[1]), 0.0), found * unit[:, None]])
     lengths = xp.concat([ops.full(first, 0.0), xp.sqrt(xp.vecdot(found, found)) * unit])
     counts = abs(span.combination) * xp.take(lengths, span.kept)[:, None] > span.slack
@@ -69,26 +96,30 @@ def _with_exact_twins(
     return xp.concat([design, found[-1:, :]])
 
 
-def normalised(
-    ops: Ops, vectors: Array, unit: Array, mean: Array, level: Array, *rest: Array
-) -> Root:
-    """From vectors that are over their `unit`. They may be overwritten.
+def normalised(ops: Ops, vectors: Array, unit: Array, level: Array) -> tuple[Array, Array, Array]:
+    """A root's `vectors`, `scale` and `norms`, from vectors that are over their `unit`.
 
-    `level` is the length that centring took away.
+    Those may be overwritten. `level` is the length that centring took away.
     """
-    xp = ops.xp
-    lengths = xp.sqrt(xp.vecdot(vectors, vectors))
-    norms = xp.hypot(lengths, level / unit)
+    xp, squares = ops.xp, ops.xp.vecdot(vectors, vectors)
+    lengths = xp.sqrt(ops.constant(squares))
+    norms = xp.hypot(lengths, ops.constant(level / unit))
     constant = lengths <= LIMITS[ops.bits].aliased * norms
-    lengths = xp.where(constant, 1.0, lengths)
+    lengths = xp.sqrt(xp.where(constant, 1.0, squares))
+    if ops.differentiates:  # torch needs the old values.
+        vectors = ops.copy(vectors)
     vectors *= xp.where(constant, 0.0, 1 / lengths)[..., None]
-    return Root(vectors, lengths * unit, xp.where(constant, 1.0, norms / lengths), mean, *rest)
+    return vectors, lengths * unit, xp.where(constant, 1.0, norms / ops.constant(lengths))
 
 
-def distinct_rows(ops: Ops, data: Array, weights: Array, unit: Array) -> Array:
-    """For each row of `weights`, how many different rows of `data` have a positive weight."""
-    xp, rows = ops.xp, data.shape[0]
-    order = xp.argsort(data @ (xp.sin(ops.real(ops.arange(data.shape[1]) + 1) ** 2) / unit))
+def distinct_rows(ops: Ops, factor: Factor, weights: Array) -> Array:
+    """For each row of `weights`, how many different rows of [X y] have a positive weight."""
+    xp, (design, response) = ops.xp, ops.constant(factor)
+    data, rows = Augmented(design.columns, response.values).joined(ops), weights.shape[1]
+    norms = xp.concat([design.norms, response.norm[None]])
+    # Equal rows come next to each other in the order of any combination of the columns.
+    mixture = xp.sin(ops.real(ops.arange(data.shape[1]) + 1) ** 2) / xp.where(norms > 0, norms, 1.0)
+    order = xp.argsort(data @ mixture)
     ordered = xp.take(data, order, axis=0)
     changes = xp.astype(xp.any(ordered[1:, :] != ordered[:-1, :], axis=1), ops.integer)
     kind = xp.cumulative_sum(changes, include_initial=True, dtype=ops.integer)

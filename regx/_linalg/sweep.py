@@ -62,7 +62,7 @@ def swept_in(ops: Ops, root: Root, wanted: Array, most: int, spare: int = 0) -> 
         own = (index == column[:, None]) & state[1]
         return sweep(ops, root, state[0], column, own), state[1] ^ own
 
-    start = swept, xp.concat([wanted, root.norms[:, :1] < 0], axis=1)
+    start = swept, xp.concat([wanted, ops.full((batch, 1), False, xp.bool)], axis=1)
     return ops.loop(lambda state: xp.any(state[1]), step, start, most)[0] if most else swept
 
 

@@ -21,7 +21,6 @@ class Tableau(NamedTuple):
     vectors: Array  # (B, p + 1, r + SHADOW)
     active: Array  # (B, p + 1) in the model, and not aliased
     alive: Array  # (B, p + 1) longer than its shadow
-    leverage: Array  # (B, r)
 
     @property
     def residuals(self) -> Array:
@@ -54,7 +53,9 @@ def times(matrices: Array, vectors: Array) -> Array:
 
 def empty(ops: Ops, root: Root) -> Tableau:
     vectors = with_shadows(ops, root)
-    return Tableau(vectors, root.norms < 0, squares(ops, vectors) > 0, root.leverage)
+    return Tableau(
+        vectors, ops.full(root.norms.shape, False, ops.xp.bool), squares(ops, vectors) > 0
+    )
 
 
 def pivot(ops: Ops, root: Root, old: Tableau, column: Array, go: Array) -> tuple[Tableau, Array]:
@@ -75,27 +76,35 @@ def pivot(ops: Ops, root: Root, old: Tableau, column: Array, go: Array) -> tuple
     vectors = ops.outer(-multiple * inverse, moved)
     vectors += xp.where(own[:, :, None], 0.0, old.vectors)
     direction = direction * xp.sqrt(inverse)
-    leverage = old.leverage + xp.where(leaving, -direction, direction) * direction
-    return Tableau(vectors, old.active ^ own, squares(ops, vectors) > 0, leverage), direction
+    return Tableau(vectors, old.active ^ own, squares(ops, vectors) > 0), direction
 
 
-def next_move(ops: Ops, tableau: Tableau, wanted: Array) -> tuple[Array, Array]:
+def next_move(
+    ops: Ops, tableau: Tableau, wanted: Array, first: Array | None = None
+) -> tuple[Array, Array]:
     """The column to move toward the model `wanted`, (B, p), and whether there is one."""
     xp, active = ops.xp, tableau.active[:, :-1]
-    moves = xp.concat([active & ~wanted, wanted & ~active & tableau.alive[:, :-1]], axis=1)
+    entering = wanted & ~active & tableau.alive[:, :-1]
+    early = [] if first is None else [entering & first]
+    moves = xp.concat([active & ~wanted, *early, entering], axis=1)
     return ops.first(moves) % wanted.shape[1], xp.any(moves, axis=1)
 
 
-def settle(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> Tableau:
-    """Make the model that of the columns `wanted`. Later ones that depend on others stay out."""
+def settle(
+    ops: Ops, root: Root, tableau: Tableau, wanted: Array, first: Array | None = None
+) -> Tableau:
+    """Make the model that of the columns `wanted`. Later ones that depend on others stay out.
+
+    Those of the mask `first` count as earlier than the rest.
+    """
     if not wanted.shape[1]:
         return tableau
 
     def step(_: Any, state: tuple[Tableau, Array, Array]) -> tuple[Tableau, Array, Array]:
         moved, _ = pivot(ops, root, *state)
-        return moved, *next_move(ops, moved, wanted)
+        return moved, *next_move(ops, moved, wanted, first)
 
-    start = tableau, *next_move(ops, tableau, wanted)
+    start = tableau, *next_move(ops, tableau, wanted, first)
     return ops.loop(lambda state: ops.xp.any(state[2]), step, start, 2 * wanted.shape[1])[0]
 
 
@@ -138,11 +147,3 @@ def orthonormal(ops: Ops, blocks: Array, dual: Array, usable: Array) -> Array:
     if width > 1:
         blocks = ops.repeat(width - 1, step, blocks)
     return blocks[..., :-SHADOW] * xp.sqrt(inverse_squares(blocks, usable))[..., None]
-
-
-def deleted_squares(ops: Ops, residuals: Array, leverage: Array) -> Array:
-    """PRESS along the last axis, or inf if a row's leverage is 1 to within rounding."""
-    xp, remainder = ops.xp, 1 - leverage
-    alone = remainder < LIMITS[ops.bits].tie * 10
-    deleted = residuals / xp.where(alone, 1.0, remainder)
-    return xp.where(xp.any(alone, axis=-1), xp.inf, xp.vecdot(deleted, deleted))

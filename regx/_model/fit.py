@@ -1,7 +1,7 @@
 """The fitted model."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
@@ -13,11 +13,20 @@ from regx._backend.record import part
 from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
-from regx._linalg.factor import Factor
+from regx._linalg.factor import Factor, Response
 from regx._model import statistics
 from regx._model.inputs import as_array, as_column, refuse_first
+from regx._model.kernel import fit_kernel
 from regx._model.labels import Labels, Rows, Source, require_same_rows
-from regx._model.prediction import Interval, new_design, plus_offset, predict_rows
+from regx._model.prediction import (
+    FitPredictor,
+    Interval,
+    IntervalKind,
+    new_design,
+    plus_offset,
+    predict_rows,
+    variance_of_means,
+)
 from regx._model.result import Result
 
 
@@ -34,9 +43,6 @@ class Fit(Result):
         *("rows", "dropped", "fitted", "residuals"),
     )
 
-    #: False where the rows are in dask's blocks, and the arrays below only stand for them.
-    IN_MEMORY: ClassVar[bool] = True
-
     factor: Factor
     weights: Array | None
     counts: Array | None
@@ -45,7 +51,7 @@ class Fit(Result):
     labels: Labels = static()
     source: Source | None = static()
 
-    rss = part("factor", "The weighted sum of squared residuals.")
+    rss = part("_response", "The weighted sum of squared residuals.")
     n = part("summary", "The number of rows of positive weight, with their counts.")
     rank = part("summary", "p, the number of coefficients that are not aliased.")
     df_resid = part("summary", "n − p.")
@@ -67,7 +73,15 @@ class Fit(Result):
 
     @property
     def ops(self) -> Ops:
-        return ops_of(self.factor.rss)
+        return ops_of(self.factor.response.rss)
+
+    @property
+    def predictor(self) -> FitPredictor:
+        return FitPredictor(self.factor, self.labels.intercept)
+
+    @property
+    def _response(self) -> Response:
+        return self.factor.response
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,7 +95,7 @@ class Fit(Result):
     @property
     def length(self) -> int:
         """The length of the row arrays."""
-        return int(self.factor.residuals.shape[-1])
+        return int(self.factor.response.residuals.shape[-1])
 
     @property
     def rows(self) -> list[Any]:
@@ -108,7 +122,7 @@ class Fit(Result):
     @property
     def aliased(self) -> Array:
         """Which columns are combinations of earlier ones."""
-        return self.factor.span.aliased
+        return self.factor.design.span.aliased
 
     @derived
     def coef(self) -> Array:
@@ -136,12 +150,12 @@ class Fit(Result):
     @derived
     def residuals(self) -> Array:
         """y minus the fitted values, unweighted."""
-        return self.ops.run(statistics.residuals, self.factor)
+        return self.ops.run(statistics.residuals, self.factor, intercept=self.labels.intercept)
 
     @derived
     def fitted(self) -> Array:
         """The fitted values, with any offset."""
-        return self.with_offset(self.factor.data[:, -1] - self.residuals)
+        return self.with_offset(self.factor.response.values - self.residuals)
 
     @derived
     def summary(self) -> statistics.Summary:
@@ -169,24 +183,24 @@ class Fit(Result):
 
         `new` is an array like X, one row of it, or a table, whose columns are matched by name.
         """
-        ops = require_fit(self, by_blocks=True).ops
+        ops = require_fit(self).ops
         design, _ = new_design(ops, new, self.labels, self.source)
-        mean = ops.run(predict_rows, self.factor, design, intercept=self.labels.intercept)[0]
+        mean = ops.run(predict_rows, self.predictor, design)
         return plus_offset(ops, mean, self.source, new)
 
     def predict_interval(
-        self, new: Any, kind: str = "prediction", level: float = 0.95, weights: Any = None
+        self, new: Any, kind: IntervalKind = "prediction", level: float = 0.95, weights: Any = None
     ) -> Interval:
         """Intervals for new responses ("prediction") or for their means ("confidence").
 
         `weights` are the new responses' precision weights: a number, one for each row, or a
         column of `new`. They are 1 by default.
         """
-        ops = require_fit(self, by_blocks=True).ops
+        ops = require_fit(self).ops
         design, rows = new_design(ops, new, self.labels, self.source)
         return intervals(self, design, rows, new, kind, level, weights)
 
-    # A fit on dask does these block by block.
+    # A fit whose rows are kept elsewhere does these block by block.
 
     def add_up(self, function: Callable[["Fit"], Arrays]) -> Arrays:
         """The sums over the rows that `function` makes from a fit."""
@@ -197,24 +211,35 @@ class Fit(Result):
         return function(self)
 
     def with_data(
-        self, change: Callable[[Array], tuple[Array, Array]], labels: Labels, source: Source | None
+        self,
+        change: Callable[[Array, Array], tuple[Array, Array]],
+        labels: Labels,
+        source: Source | None,
     ) -> "Fit":
-        """The fit, with the same weights, of the X and y that `change` makes from the data."""
-        from regx._model.fitting import fit_kernel
-
-        with self.ops.scope():
-            arrays = *change(self.factor.data), self.weights, self.counts
-        parts = self.ops.run(fit_kernel, *arrays, intercept=labels.intercept)
-        return Fit(*parts, labels=labels, source=source)
+        """The fit, with the same weights, of what `change` makes of X, with no intercept, and y."""
+        ops, (design, response) = self.ops, self.factor
+        with ops.scope():
+            X, y = change(
+                design.columns[:, 1:] if self.labels.intercept else design.columns, response.values
+            )
+        arrays = ops.run(fit_kernel, X, y, self.weights, self.counts, intercept=labels.intercept)
+        return Fit(*arrays, labels=labels, source=source)
 
     def recoded(self, labels: Labels, source: Source) -> "Fit":
         """The fit of the same response on the design that `source` makes from the same rows."""
         design = source.design()
-        return self.with_data(lambda data: (move(self.ops, design), data[:, -1]), labels, source)
+        return self.with_data(lambda _, y: (move(self.ops, design), y), labels, source)
+
+    def in_memory(self) -> "Fit":
+        """The fit itself, for a caller that needs all its rows at once."""
+        return self
 
     def _notes(self) -> list[str]:
         notes = list(self.labels.rows.notes) if self.labels.rows else []
-        if self.factor.weights is not None and (unused := self.factor.weights == 0).any():
+        if (
+            self.factor.design.weights is not None
+            and (unused := self.factor.design.weights == 0).any()
+        ):
             notes.append(
                 f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(unused)}."
             )
@@ -232,7 +257,7 @@ class Fit(Result):
             notes.append(
                 "There are as many coefficients as rows, so s and all tests are undefined."
             )
-        elif self.factor.perfect:
+        elif self.factor.response.perfect:
             notes.append("The fit is perfect to within rounding, so all tests are undefined.")
         if self.df_resid > 0 and self.deletion.alone.any():
             rows = self.labels.name_rows(self.deletion.alone)
@@ -255,13 +280,13 @@ def intervals(
     fit: Fit, design: Array, rows: Rows | None, new: Any, kind: str, level: float, weights: Any
 ) -> Interval:
     """For the encoded rows of `new`."""
-    kind, level = choose("kind", kind, ("prediction", "confidence")), share("level", level)
+    kind, level = choose("kind", kind, get_args(IntervalKind)), share("level", level)
     ops = fit.ops
-    mean, spread = ops.run(predict_rows, fit.factor, design, intercept=fit.labels.intercept)
-    mean = plus_offset(ops, mean, fit.source, new)
+    mean = plus_offset(ops, ops.run(predict_rows, fit.predictor, design), fit.source, new)
+    spread = ops.run(variance_of_means, fit.factor.design, design, intercept=fit.labels.intercept)
     critical = distributions.t_critical(ops, level, fit.df_resid)
     with ops.scope():
-        noise = 0
+        spread, noise = ops.spoiled_by(mean, spread), 0
         if kind == "prediction":
             noise = 1 / _new_weights(fit, weights, new, rows, mean.shape[0])
         stderr = fit.sigma * ops.xp.sqrt(spread)
@@ -276,17 +301,11 @@ def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -
         return ops.xp.stack([coef - margin, coef + margin], axis=-1)
 
 
-def require_fit(model: Any, by_blocks: bool = False) -> Fit:
-    """`by_blocks` says that the caller can work on a fit of dask's blocks."""
+def require_fit(model: Any) -> Fit:
     if not isinstance(model, Fit):
         raise TypeError(f"got a {type(model).__name__} where a result of regx.fit is needed")
     if model.status.ndim:
         raise ValueError("this is a batch of fits: make the call inside jax.vmap")
-    if not (model.IN_MEMORY or by_blocks):
-        raise TypeError(
-            "this needs the rows in memory. A fit on dask can be given to influence, unusual, "
-            "validate, select, boxcox, collinearity and external; for the rest, fit a sample"
-        )
     return model
 
 

@@ -10,13 +10,11 @@ import numpy as np
 from regx._backend import Array, Ops, ops_for
 from regx._backend.choice import move
 from regx._backend.options import within_memory
-from regx._linalg.factor import Factor, factorise
-from regx._linalg.project import spans_constant
-from regx._linalg.rows import block_rows
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, as_design, is_count, is_weight, refuse_first
+from regx._model.kernel import fit_kernel
 from regx._model.labels import Labels, Source, plain_labels
-from regx._model.result import Status, blank, flag
+from regx._model.result import Status
 
 
 def fit_arrays(
@@ -65,9 +63,9 @@ def with_terms(fit: Fit, terms: list[int]) -> Fit:
     if not columns:
         raise ValueError("no term was selected and there is no intercept, so there is no fit")
 
-    def some(data: Array) -> tuple[Array, Array]:
-        places = ops.asarray(columns[labels.intercept :], ops.integer)
-        return ops.xp.take(data, places, axis=1), data[:, -1]
+    def some(X: Array, y: Array) -> tuple[Array, Array]:
+        places = np.subtract(columns[labels.intercept :], labels.intercept)
+        return ops.xp.take(X, ops.asarray(places, ops.integer), axis=1), y
 
     return fit.with_data(some, labels, source)
 
@@ -77,62 +75,6 @@ def check_size(ops: Ops, rows: int, columns: int) -> None:
     if (cells := rows * (columns + 2)) > 1 << 20:
         needed = 4 * cells * ops.bits // 8
         within_memory(f"a design of {rows:,} rows and {columns:,} columns", needed, ops.memory())
-
-
-def fit_kernel(
-    ops: Ops, X: Array, y: Array, weights: Array | None, counts: Array | None, *, intercept: bool
-) -> tuple[Array, Factor, Array | None, Array | None, Array]:
-    xp = ops.xp
-
-    def join(_: Array | None, X: Array, y: Array) -> tuple[tuple[Array], tuple[()]]:
-        ones = [ops.full((X.shape[0], 1), 1.0)] if intercept else []
-        return (xp.concat([*ones, X, y[:, None]], axis=1),), ()
-
-    (data,), _ = ops.blocks(join, None, X, y, size=block_rows(ops, X))
-
-    faults, total = {}, None
-    if weights is not None:
-        total = weights = weights * 1  # The fit keeps its own.
-        faults[Status.BAD_WEIGHTS] = ~xp.all(is_weight(xp, weights))
-    if counts is not None:
-        counts = counts * 1
-        total = counts if weights is None else weights * counts
-        faults[Status.BAD_COUNTS] = ~xp.all(is_count(xp, counts)) | (
-            xp.sum(counts) >= float(xp.iinfo(ops.whole).max)
-        )
-    factor = factorise(ops, data, total, intercept=intercept)
-    if total is not None:
-        faults[Status.NO_ROWS] = ~xp.any(total > 0)
-
-    status = ops.full((), 0, ops.integer)
-    for reason, found in faults.items():
-        status = status + flag(ops, reason, found)
-    # Any NaN or infinity in the data reaches these sums.
-    size = factor.norms[-1] ** 2
-    sound = xp.isfinite(factor.rss + size) & ((size > ops.tiny) | (factor.norms[-1] == 0))
-
-    def diagnosed() -> Array:
-        finite = xp.all(xp.isfinite(data))
-        beyond = finite & ~sound & (status == 0)
-        return (
-            status + flag(ops, Status.NOT_FINITE, ~finite) + flag(ops, Status.OUT_OF_RANGE, beyond)
-        )
-
-    status = ops.rarely(~sound, diagnosed, lambda: status)
-    if ops.is_traced():
-        factor = _spoil(ops, factor, status)
-    has_constant = ops.full((), True, xp.bool) if intercept else spans_constant(ops, factor)
-    return status, factor, weights, counts, has_constant
-
-
-def _spoil(ops: Ops, factor: Factor, status: Array) -> Factor:
-    """Where nothing can be raised, refused input must give NaN."""
-    nan = blank(ops, status)
-    names = ("transform", "residuals", "rss")
-    return factor._replace(
-        perfect=factor.perfect & (status == 0),
-        **{name: getattr(factor, name) + nan for name in names},
-    )
 
 
 def refuse_values(given: dict[str, Array], labels: Labels) -> None:

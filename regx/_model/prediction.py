@@ -1,19 +1,21 @@
 """Predictions for new rows, and their intervals."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of
 from regx._backend.choice import move
-from regx._backend.tree import static
+from regx._backend.tree import Tree, static
 from regx._display import Description, Table
-from regx._linalg.factor import Factor
-from regx._linalg.project import project
+from regx._linalg.factor import Design, Factor
+from regx._linalg.project import in_span, project, residuals_of
 from regx._linalg.rows import block_rows
 from regx._model.inputs import as_array, refuse_first
 from regx._model.labels import Labels, Rows, Source, name_rows
 from regx._model.result import Result
+
+IntervalKind = Literal["prediction", "confidence"]
 
 
 class Interval(Result):
@@ -89,23 +91,41 @@ def plus_offset(ops: Ops, values: Array, source: Source | None, new: Any) -> Arr
         return values + move(ops, source.offset_of(new))
 
 
-def predict_rows(
-    ops: Ops, factor: Factor, design: Array, *, intercept: bool
-) -> tuple[Array, Array]:
-    """The fitted means, NaN where not estimable, and their variances over s²."""
-    xp = ops.xp
-    level, coef = factor.centre[-1], -factor.transform[:-1, -1]
+def predict_rows(ops: Ops, predictor: Any, X: Array) -> Array:
+    """Every model's predictions come this way. `predictor` is a batch of one."""
 
-    def kernel(_: Array | None, design: Array) -> tuple[tuple[Array, Array], tuple[()]]:
-        column = ops.full((design.shape[0], 1), 1.0)
-        # As the response, the centre's own cancels exactly.
-        rows = xp.concat([column] * intercept + [design, level * column], axis=1)
-        basis, inside = project(ops, factor, rows, intercept=intercept)
-        spread, terms = xp.vecdot(basis[:, :-1], basis[:, :-1]), rows[:, :-1]
+    def kernel(_: Array | None, X: Array) -> tuple[Array, None]:
+        return predictor.predict(X[None, ...])[0, :], None
+
+    return ops.blocks(kernel, None, X, size=block_rows(ops, X, 4))[0]
+
+
+class FitPredictor(Tree):
+    """A fit's own `Predictor`. Its factor tells exactly which rows are estimable."""
+
+    factor: Factor
+    intercept: bool = static()
+
+    def predict(self, X: Array) -> Array:
+        ops, (design, response) = ops_of(X), self.factor
+        xp, rows = ops.xp, _with_ones(ops, X[0, ...], self.intercept)
+        level, coef = response.centre, response.coef
+        from_centre = level - residuals_of(self.factor, rows, level, intercept=self.intercept)
         # The centre saves digits where there are offsets, and costs them if a wild row moved it.
-        direct = abs(terms) @ abs(coef) < abs(terms - factor.centre[:-1]) @ abs(coef) + abs(level)
-        mean = xp.where(direct, terms @ coef, level - basis[:, -1])
-        return (xp.where(inside, mean, xp.nan), xp.where(inside, spread, xp.nan)), ()
+        direct = abs(rows) @ abs(coef) < abs(rows - design.centre) @ abs(coef) + abs(level)
+        mean = xp.where(direct, rows @ coef, from_centre)
+        return xp.where(in_span(ops, design, rows, intercept=self.intercept), mean, xp.nan)[None, :]
 
-    (mean, spread), _ = ops.blocks(kernel, None, design, size=block_rows(ops, design, 4))
-    return mean, spread
+
+def variance_of_means(ops: Ops, design: Design, X: Array, *, intercept: bool) -> Array:
+    """Of a fit's predictions, over s²: x(XᵀWX)⁻¹xᵀ. It has no meaning where they are NaN."""
+
+    def kernel(_: Array | None, X: Array) -> tuple[Array, None]:
+        basis = project(ops, design, _with_ones(ops, X, intercept), intercept=intercept)
+        return ops.xp.vecdot(basis, basis), None
+
+    return ops.blocks(kernel, None, X, size=block_rows(ops, X, 4))[0]
+
+
+def _with_ones(ops: Ops, X: Array, intercept: bool) -> Array:
+    return ops.xp.concat([ops.full((X.shape[0], 1), 1.0), X], axis=1) if intercept else X

@@ -19,6 +19,7 @@ class Status(IntFlag):
     DIFFERENT_DATA = 64
     NOT_POSITIVE = 128
     BAD_PARAMETER = 256
+    NO_MODEL = 512
 
 
 REASONS = {
@@ -31,6 +32,7 @@ REASONS = {
     Status.DIFFERENT_DATA: "The fits differ in their response, rows or weights.",
     Status.NOT_POSITIVE: "Box-Cox needs a positive response.",
     Status.BAD_PARAMETER: "A penalty is negative, or a given number is not finite.",
+    Status.NO_MODEL: "The learner could make no model from these rows.",
 }
 
 

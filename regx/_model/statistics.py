@@ -50,28 +50,28 @@ def ratio(ops: Ops, above: Array, below: Array) -> Array:
 
 def copies_of(ops: Ops, factor: Factor, counts: Array | None) -> Array | None:
     """How many times each row is in the fit, or None if all are in it once."""
-    if factor.weights is None:
+    if factor.design.weights is None:
         return None
-    return weigh(ops.real(factor.weights > 0), counts)
+    return weigh(ops.real(factor.design.weights > 0), counts)
 
 
 def summarise(
     ops: Ops, factor: Factor, weights: Array | None, counts: Array | None, has_constant: Array
 ) -> Summary:
-    xp, rss, perfect = ops.xp, factor.rss, factor.perfect
+    xp, rss, perfect = ops.xp, factor.response.rss, factor.response.perfect
     copies = copies_of(ops, factor, counts)
     if copies is None:
-        rows = ops.full((), factor.data.shape[0], ops.whole)
+        rows = ops.full((), factor.design.columns.shape[0], ops.whole)
     else:
         rows = xp.sum(xp.astype(copies, ops.whole), dtype=ops.whole)
-    rank = xp.sum(xp.astype(factor.span.filled, ops.integer), dtype=ops.integer)
+    rank = xp.sum(xp.astype(factor.design.span.filled, ops.integer), dtype=ops.integer)
     n, p, constant = ops.real(rows), ops.real(rank), ops.real(has_constant)
 
-    y = factor.data[:, -1]
+    y = factor.response.values
     for _ in range(2):  # The second pass removes what rounding left of the mean.
-        y = y - constant * xp.sum(weigh(y, factor.weights)) / factor.total
-    tss = xp.sum(weigh(y * y, factor.weights)) + 0 * rss
-    tss = xp.where(tss <= (LIMITS[ops.bits].perfect * factor.norms[-1]) ** 2, 0.0, tss)
+        y = y - constant * xp.sum(weigh(y, factor.design.weights)) / factor.design.total
+    tss = ops.spoiled_by(rss, xp.sum(weigh(y * y, factor.design.weights)))
+    tss = xp.where(tss <= (LIMITS[ops.bits].perfect * factor.response.norm) ** 2, 0.0, tss)
     mss = xp.where((p == constant) | (rss > tss), 0 * tss, tss - rss)
     variance = ratio(ops, rss, n - p)
 
@@ -112,37 +112,38 @@ def root(ops: Ops, value: Array) -> Array:
 
 
 def coefficients(ops: Ops, factor: Factor) -> Array:
-    return ops.xp.where(factor.span.aliased, ops.xp.nan, 0 - factor.transform[:-1, -1])
+    return ops.xp.where(factor.design.span.aliased, ops.xp.nan, factor.response.coef)
 
 
-def residuals(ops: Ops, factor: Factor) -> Array:
+def residuals(ops: Ops, factor: Factor, *, intercept: bool) -> Array:
     """NaN for a row that is not in the fit, and that the fit cannot predict."""
-    if factor.weights is None:
-        return factor.residuals
-    known = (factor.weights > 0) | in_span(ops, factor, factor.data, factor.basis)
-    return ops.xp.where(known, factor.residuals, ops.xp.nan)
+    design = factor.design
+    if design.weights is None:
+        return factor.response.residuals
+    known = (design.weights > 0) | in_span(ops, design, design.columns, intercept=intercept)
+    return ops.xp.where(known, factor.response.residuals, ops.xp.nan)
 
 
 def estimates(ops: Ops, factor: Factor, sigma: Array) -> Estimates:
-    xp, aliased = ops.xp, factor.span.aliased
+    xp, aliased = ops.xp, factor.design.span.aliased
     # Scaled by the columns' norms, so that no unit makes the squares overflow.
-    norms = xp.where(aliased, 1.0, factor.norms[:-1])
-    scaled = factor.transform[:-1, :-1] * norms[:, None]
+    norms = xp.where(aliased, 1.0, factor.design.norms)
+    scaled = factor.design.transform * norms[:, None]
     stderr = sigma * root(ops, xp.vecdot(scaled, scaled)) / norms
     return Estimates(
         xp.where(aliased, xp.nan, stderr),
-        ratio(ops, -factor.transform[:-1, -1], xp.where(factor.perfect, 0.0, stderr)),
+        ratio(ops, factor.response.coef, xp.where(factor.response.perfect, 0.0, stderr)),
     )
 
 
 def covariance(ops: Ops, factor: Factor, sigma: Array) -> Array:
-    aliased, scaled = factor.span.aliased, sigma * factor.transform[:-1, :-1]
+    aliased, scaled = factor.design.span.aliased, sigma * factor.design.transform
     return ops.xp.where(aliased | aliased[:, None], ops.xp.nan, scaled @ scaled.T)
 
 
 def press(ops: Ops, factor: Factor, deletion: Deletion, summary: Summary) -> Press:
     xp = ops.xp
-    total = xp.sum(weigh(deletion.residual**2, factor.weights))
+    total = xp.sum(weigh(deletion.residual**2, factor.design.weights))
     return press_from(ops, xp.where(xp.any(deletion.alone), xp.nan, total), summary)
 
 
@@ -157,4 +158,8 @@ def delete_copies(ops: Ops, factor: Factor, weights: Array | None) -> Deletion:
 
 def one_copy(ops: Ops, factor: Factor, weights: Array | None) -> Array | None:
     """The weight of one copy of each row that is in the fit."""
-    return None if factor.weights is None else weigh(ops.real(factor.weights > 0), weights)
+    return (
+        None
+        if factor.design.weights is None
+        else weigh(ops.real(factor.design.weights > 0), weights)
+    )

@@ -6,12 +6,12 @@ The unit is about a nanosecond on one core.
 
 from typing import Any
 
-from regx._boxcox.result import BoxCox
+from regx._learning.procedure import Procedure, base_of, chain
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of, chain
+from regx._procedures.boxcox.result import BoxCox
+from regx._procedures.selection.exhaustive import count_subsets
+from regx._procedures.selection.selection import Selection
 from regx._resampling.schemes import EvaluationSet, KFold, LeaveOneOut, Scheme
-from regx._selection.exhaustive import count_subsets
-from regx._selection.selection import Selection
 
 _VALIDATION, _EXTRA = 4e9, 1e9
 _MOST_REPEATS, _MOST_CORRELATED = 20, 3000
@@ -49,7 +49,8 @@ def _too_slow(what: str) -> ValueError:
 
 def _work(model: Fit | Procedure) -> float:
     """Of making the model once more."""
-    n, p = base_of(model).factor.data.shape
+    n, p = base_of(model).factor.design.columns.shape
+    p += 1
     work = n * (50 + 0.1 * p * p)
     for step in chain(model):
         if isinstance(step, Selection):

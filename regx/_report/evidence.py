@@ -9,20 +9,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from regx._backend import stream
-from regx._boxcox.boxcox import boxcox
-from regx._boxcox.result import BoxCox
 from regx._diagnostics.assumptions import Assumptions, assumptions
 from regx._diagnostics.collinearity import Collinearity, collinearity
 from regx._diagnostics.partial import spread_trend
 from regx._diagnostics.robust import Robust, robust
 from regx._diagnostics.unusual import Unusual, unusual
+from regx._learning.procedure import Procedure, base_of, chain
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of, chain
+from regx._procedures.boxcox.boxcox import boxcox
+from regx._procedures.boxcox.result import BoxCox
+from regx._procedures.ridge.ridge import Ridge
+from regx._procedures.selection.selection import Selection
 from regx._report import budget
-from regx._resampling.plan import plan_for
+from regx._resampling.loop import plan_for
 from regx._resampling.schemes import LeaveOneOut
-from regx._ridge.ridge import Ridge
-from regx._selection.selection import Selection
 from regx._tables.origin import identity_of
 from regx._validation.bias_variance import BiasVariance, bias_variance
 from regx._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
@@ -74,7 +74,7 @@ class Evidence:
     @property
     def binary(self) -> bool:
         base = base_of(self.model)
-        y = base.with_offset(base.factor.data[:, -1])
+        y = base.with_offset(base.factor.response.values)
         return bool(np.isin(y, (0, 1)).all() and y.min() < y.max())
 
     @property

@@ -5,7 +5,7 @@ import textwrap
 from typing import Any, TextIO
 
 from regx._display import Table, plain, to_frame, to_json_value, to_text
-from regx._model.procedure import base_of
+from regx._learning.procedure import base_of
 from regx._model.result import Result
 from regx._report.evidence import Evidence
 from regx._report.findings import Finding
@@ -80,7 +80,7 @@ def _fields(result: Result | None, long: set[str] | None) -> Any:
 
 def by_row(found: Evidence) -> Any:
     model, base = found.model, base_of(found.model)
-    observed = base.with_offset(base.factor.data[:, -1])
+    observed = base.with_offset(base.factor.response.values)
     columns = {"observed": observed, "fitted": model.fitted, "residual": model.residuals}
     if found.validation is not None:
         columns["held_out"] = found.validation.predicted_by_row

@@ -9,9 +9,9 @@ import numpy as np
 from regx._backend.options import listing
 from regx._diagnostics.collinearity import _HIGH_VIF, Collinearity
 from regx._diagnostics.verdicts import WORDING, Check
+from regx._learning.procedure import base_of
 from regx._model.fit import Fit
 from regx._model.labels import name_rows
-from regx._model.procedure import base_of
 from regx._report.evidence import ALARM, Evidence
 from regx._report.findings import Finding, Severity
 
@@ -50,7 +50,7 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             f"It has rank {fit.rank} on {fit.n:,} rows, which leaves {fit.df_resid} to spare.",
             "Collect more rows, or use fewer terms.",
         )
-    elif fit is not None and fit.factor.perfect:
+    elif fit is not None and fit.factor.response.perfect:
         yield Finding(
             "warning",
             "perfect_fit",

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from regx._backend.options import listing
+from regx._learning.procedure import base_of
 from regx._model.fit import Fit
-from regx._model.procedure import base_of
 from regx._report.evidence import Evidence
 from regx._report.findings import Finding, Severity
 from regx._validation.validation import Validation
@@ -98,7 +98,7 @@ def _unscored(found: Evidence, scores: Validation) -> Finding | None:
 
 
 def _spread(fit: Fit, rows: Any) -> Any:
-    y = fit.factor.data[rows, -1]
+    y = fit.factor.response.values[rows]
     counts, weights = (np.ones(len(y)) if a is None else a[rows] for a in (fit.counts, fit.weights))
     centre = np.average(y, weights=weights * counts) if fit.has_constant else 0
     return np.average(weights * (y - centre) ** 2, weights=counts)

@@ -7,8 +7,8 @@ from typing import Any
 
 from regx._backend.options import choose
 from regx._diagnostics.unusual import RULES
+from regx._learning.procedure import Procedure, base_of
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of
 from regx._report import exports, faults, predictions
 from regx._report.evidence import Evidence, gather
 from regx._report.files import format_of, refuse_overwriting, replacing

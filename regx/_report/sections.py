@@ -10,8 +10,8 @@ import numpy as np
 
 from regx import __version__
 from regx._display import Description
+from regx._learning.procedure import Procedure, base_of, steps_taken
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of
 from regx._report.evidence import Evidence
 
 _MOST_PREDICTORS, _MOST_ADDED = 8, 3
@@ -129,7 +129,7 @@ def recipe_of(found: Evidence) -> dict[str, Any]:
     recipe: dict[str, Any] = {"formula": base.formula}
     recipe["weights"], recipe["counts"] = (a is not None for a in (base.weights, base.counts))
     if isinstance(model, Procedure):
-        recipe["procedure"] = model._steps_taken()
+        recipe["procedure"] = steps_taken(model)
     if found.transformed and found.boxcox is not None:
         recipe["lam"] = float(found.boxcox.lam)
     if best is not None and best.rule.keep:

@@ -1,12 +1,26 @@
 """The labels of rows that move together."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx._backend import Array, Ops
 from regx._backend.choice import to_host
 from regx._model.fit import Fit
 from regx._model.labels import require_same_rows
+
+
+class Groups(NamedTuple):
+    """They are numbered in order of first appearance."""
+
+    of_row: Array  # (n,)
+    numbers: Array  # (groups,) 0, 1, 2 and so on, so that a compiler knows how many there are
+
+    @classmethod
+    def of(cls, ops: Ops, labels: Any, rows: int) -> "Groups":
+        of_row = group_numbers(group_labels(labels, rows))
+        with ops.scope():
+            return cls(ops.asarray(of_row, ops.integer), ops.arange(int(of_row.max()) + 1))
 
 
 def groups_of(fit: Fit, groups: Any) -> Any:
@@ -16,6 +30,12 @@ def groups_of(fit: Fit, groups: Any) -> Any:
     if fit.labels.rows is not None:
         require_same_rows("groups", groups, fit.labels.rows.labels)
     return groups
+
+
+def one_grouping(of_scheme: Any, of_call: Any) -> Any:
+    if of_scheme is not None and of_call is not None:
+        raise ValueError("groups was given both to the scheme and to the call: give it once")
+    return of_scheme if of_call is None else of_call
 
 
 def group_labels(groups: Any, rows: int) -> Any:

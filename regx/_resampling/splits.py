@@ -36,7 +36,7 @@ class Splits(Scheme):
         for name, value in (("given", counts), ("scored", scored), ("groups", groups)):
             object.__setattr__(self, name, value)
 
-    def fixed_total(self) -> int:
+    def _fixed_total(self) -> int:
         return int(self.given.shape[0])
 
     def total(self, units: int, noun: str) -> int:
@@ -44,10 +44,12 @@ class Splits(Scheme):
             raise ValueError(
                 f"counts has {self.given.shape[1]:,} columns, but there are {units:,} {noun}"
             )
-        return self.fixed_total()
+        return self._fixed_total()
 
-    def on_device(self, ops: Ops) -> tuple[Array, Array | None]:
-        """The counts and the mask, checked."""
+    def _arrays(self) -> dict[str, Array]:
+        return {"counts": self.given}
+
+    def _given_counts(self, ops: Ops) -> tuple[Array, Array | None]:
         small = isinstance(self.given, np.ndarray) and self.given.dtype in (np.bool_, np.int8)
         counts = move(ops, self.given, ops.xp.int8 if small else None)
         if not ops.is_traced():

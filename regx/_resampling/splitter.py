@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regx._backend import Array, Ops, ops_for
 from regx._model.labels import require_same_rows
-from regx._resampling.plan import Draws, Plan, bind, draw, one_grouping
-from regx._resampling.schemes import Scheme
+from regx._resampling.groups import one_grouping
+from regx._resampling.plan import Draws, Plan, bind, draw, to_score
+
+if TYPE_CHECKING:
+    from regx._resampling.schemes import Scheme
 
 
 @dataclass(frozen=True)
 class Splitter:
     """A scheme and a seed, for scikit-learn's `cv=`. Make one with `scheme.splitter(seed)`."""
 
-    scheme: Scheme
+    scheme: "Scheme"
     seed: Any
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
@@ -24,19 +27,19 @@ class Splitter:
         ops, plan, draws = self._bound(X, groups)
         size, rows = max(ops.batch_cells // plan.rows, 1), np.arange(plan.rows)
         for start in range(0, plan.total, size):
-            batch = draw(ops, plan, draws, ops.arange(min(size, plan.total - start)) + start)
-            for counts, scored in zip(*batch, strict=True):
+            drawn = draw(ops, plan, draws, ops.arange(min(size, plan.total - start)) + start)
+            for counts, scored in zip(drawn[0], to_score(ops, *drawn), strict=True):
                 yield np.repeat(rows, counts.astype(np.intp)), rows[scored]
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         if X is not None:
             return self._bound(X, groups)[1].total
-        if (total := self.scheme.fixed_total()) is None:
+        if (total := self.scheme._fixed_total()) is None:
             raise ValueError(f"the number of splits of {self.scheme} depends on X: pass it")
         return total
 
     def _bound(self, X: Any, groups: Any) -> tuple[Ops, Plan, Draws]:
-        ops, groups = ops_for({}, "numpy", "float64"), one_grouping(self.scheme, groups)
+        ops, groups = ops_for({}, "numpy", "float64"), one_grouping(self.scheme.groups, groups)
         if isinstance(groups, str) and groups in getattr(X, "columns", ()):
             groups = X[groups]
         if hasattr(X, "iloc"):

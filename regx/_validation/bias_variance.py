@@ -1,24 +1,31 @@
 """Squared bias and variance against a model's complexity."""
 
-from typing import Any, ClassVar, NamedTuple
+import math
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of, stream
 from regx._backend.choice import move
-from regx._backend.ops import Arrays, Tick
+from regx._backend.ops import Tick
 from regx._backend.options import choose, whole
-from regx._backend.tree import static
+from regx._backend.tree import Tree, static
 from regx._display import Description, Table, progress_bar
-from regx._linalg.factor import Factor
+from regx._learning.data import MemoryData
+from regx._learning.dataset import Dataset
+from regx._learning.driver import over_resamples, plan_for_responses
+from regx._learning.errors import path_of
+from regx._learning.fitted import Fitted, Step
+from regx._learning.in_memory import MemorySets
+from regx._learning.linear import Linear
+from regx._learning.procedure import Procedure, base_of, onward_of
 from regx._model.fit import Fit
-from regx._model.frame import Frame
 from regx._model.inputs import as_array
-from regx._model.procedure import Estimators, Procedure, base_of, working_fit
-from regx._model.refit import repeat
 from regx._model.result import Result, Status, blank, flag
-from regx._model.sample import Sample
-from regx._resampling.replay import Replay, replay_of
+from regx._resampling.batches import Batches
+from regx._resampling.loop import Collected, Responses
+
+Target = Literal["prediction", "coef"]
 
 
 class BiasVariance(Result):
@@ -50,7 +57,7 @@ class BiasVariance(Result):
 
     def _notes(self) -> list[str]:
         notes = [
-            f"The selection was repeated on {self.simulated:,} simulated responses."
+            f"The path was made afresh on {self.simulated:,} simulated responses."
             if self.simulated
             else "Each model's terms and penalty are held fixed, so these are closed forms."
         ]
@@ -68,9 +75,8 @@ class BiasVariance(Result):
     def _describe(self) -> Description:
         known = np.flatnonzero(~np.isnan(self.mse))
         columns = {name: getattr(self, name)[known] for name in ("bias2", "variance", "mse")}
-        labels = [
-            (int if self.along == "size" else float)(f"{v:.6g}") for v in self.complexity[known]
-        ]
+        is_whole = (self.complexity[known] == np.arange(len(self.mse))[known]).all()
+        labels = [(int if is_whole else float)(f"{v:.6g}") for v in self.complexity[known]]
         what = "fitted means" if self.of == "prediction" else "coefficients"
         title = f"Bias and variance of the {what}, against the {self.against}"
         return Description(title, Table(self.along, labels, columns, most=100), notes=self.notes)
@@ -79,7 +85,7 @@ class BiasVariance(Result):
 def bias_variance(
     model: Procedure,
     *,
-    of: str = "prediction",
+    of: Target = "prediction",
     truth: Any = None,
     sigma: Any = None,
     simulations: int = 1000,
@@ -101,11 +107,15 @@ def bias_variance(
         >>> int(regx.bias_variance(best.frozen).mse.argmin())
         3
     """
-    of, total = choose("of", of, ("prediction", "coef")), whole("simulations", simulations, 2)
-    base_of(model)
-    if isinstance(model, Fit) or model.COMPLEXITY is None:
-        raise TypeError(f"a {type(model).__name__} has no path: pass a result of select or ridge")
-    fit = working_fit(model)
+    of, total = choose("of", of, get_args(Target)), whole("simulations", simulations, 2)
+    base_of(model).in_memory()
+    if isinstance(model, Fit) or (along_path := model._recipe.along_path) is None:
+        raise TypeError(
+            f"this {type(model).__name__} has no path of linear models: pass a result of select or "
+            "ridge, or of a tuned learner"
+        )
+    onward = onward_of(model.inner)
+    fit, step = onward.fit, onward.then(along_path)
     ops, against = fit.ops, "full fit" if truth is None else "truth"
     if of == "coef" and (recoded := [term.name for term in fit.labels.terms if term.codings]):
         raise ValueError(
@@ -113,7 +123,7 @@ def bias_variance(
             'of="prediction", or add the intercept and its lower terms to the formula'
         )
     truth, sigma = _given(fit, truth, sigma)
-    status = ops.run(_status, model.status, fit.factor.perfect, truth, sigma)
+    status = ops.run(_status, model.status, fit.factor.response.perfect, truth, sigma)
     if not ops.is_traced() and int(status):
         raise ValueError(
             "the full fit leaves no residual, so it can stand in for neither the truth nor its "
@@ -121,19 +131,16 @@ def bias_variance(
             if Status.NO_RESIDUAL in Status(int(status))
             else "truth and sigma must be finite, and sigma not negative"
         )
-    path, parts = model._along_path(), (status, fit.factor, fit.counts, truth, sigma)
-    if isinstance(path, Estimators):
-        values = ops.run(_closed_form, *parts, path, of=of, intercept=fit.labels.intercept)
-        total = 0
+    arrays = status, MemoryData.of(fit), step, truth, sigma
+    if model._recipe.path_is_linear:
+        found, total = ops.run(_closed_form, *arrays, of=of), 0
     else:
-        extra = 6 * len(fit.names) * min(fit.factor.data.shape)
-        replay = replay_of(model, total, batch, reweighted=False, extra=extra)[0]._replace(
-            steps=(path,)
-        )
+        rows, columns = fit.factor.design.columns.shape
+        batches = plan_for_responses(ops, fit, step, total, batch, 6 * columns * min(rows, columns))
         with progress_bar("Simulating", total, ops, progress) as tick, ops.scope():
-            words = stream.seed_words(ops, seed)
-            values = ops.run(_simulate, *parts, words, of=of, total=total, replay=replay, tick=tick)
-    return BiasVariance(**values, of=of, against=against, simulated=total, along=model.COMPLEXITY)
+            options = {"of": of, "total": total, "batches": batches, "tick": tick}
+            found = ops.run(_simulate, *arrays, stream.seed_words(ops, seed), **options)
+    return BiasVariance(**found.values, of=of, against=against, simulated=total, along=found.along)
 
 
 def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
@@ -163,114 +170,156 @@ def _status(ops: Ops, status: Array, perfect: Array, truth: Array | None, sigma:
     return status | flag(ops, Status.BAD_PARAMETER, ~sound & (status == 0))
 
 
-class _Target(NamedTuple):
-    """Coefficients here are those of rows that are measured from the origin."""
+class _Figures(Tree):
+    values: dict[str, Array]
+    along: str = static()
 
-    coef: Array  # (q,) the truth, or the full fit's
+
+class _Truth(NamedTuple):
+    """Coefficients here start with the prediction at the origin, which is 0 with no intercept."""
+
+    coef: Array  # (1 + p,) the truth, or the full fit's
     along: Array  # (m,) its means, in the basis Q
-    full: Array  # (m, q) the full fit's coefficients for each direction of Q
-    to_basis: Array  # (q, m)
-    origin: Array
+    full: Array  # (m, 1 + p) the full fit's coefficients for each direction of Q
+    origin: Array  # (1 + p,) with 0 first
+    to_means: Array | None  # (1 + p, m), where the loss is that of the fitted means
 
 
-def _target(ops: Ops, frame: Frame, truth: Array | None) -> _Target:
-    factor = frame.factor
-    origin, constant = frame.origin[:-1], ops.eye(1, frame.origin.shape[0] - 1)[0, :]
-    to_basis = frame.in_basis()[:-1, :]
-    coef, full = (
-        -factor.transform[:-1, -1] if truth is None else truth,
-        factor.transform[:-1, :-1].T,
-    )
-    coef, full = (a + (a @ origin)[..., None] * constant for a in (coef, full))
-    return _Target(coef, coef @ to_basis, full, to_basis, origin)
+def _truth(data: Dataset, truth: Array | None, of: Target) -> _Truth:
+    ops, xp, (design, response) = data.ops, data.ops.xp, data.factor
+    origin, to_basis = xp.concat([ops.full(1, 0.0), data.origin]), data.in_basis()[:-1, :]
+
+    def at_origin(coef: Array) -> Array:
+        if not data.intercept:
+            return xp.concat([xp.zeros_like(coef[..., :1]), coef], axis=-1)
+        return coef + (coef @ origin)[..., None] * ops.eye(1, origin.shape[0])[0, :]
+
+    coef = at_origin(response.coef if truth is None else truth)
+    to_means = to_basis / xp.sqrt(data.n) if of == "prediction" else None
+    return _Truth(coef, coef @ to_basis, at_origin(design.transform.T), origin, to_means)
 
 
-def _measured(ops: Ops, frame: Frame, target: _Target, of: str, errors: Array) -> Array:
+def _measured(ops: Ops, errors: Array, target: _Truth) -> Array:
     """Errors in coefficients, as vectors whose squared length is the loss."""
-    if of == "prediction":
-        return errors @ target.to_basis / ops.xp.sqrt(ops.xp.sum(frame.copies))
+    if target.to_means is not None:
+        return errors @ target.to_means
     return errors - (errors @ target.origin)[..., None] * ops.eye(1, errors.shape[-1])[0, :]
 
 
-def _figures(ops: Ops, status: Array, complexity: Array, bias2: Array, variance: Array) -> Any:
+def _figures(
+    ops: Ops, status: Array, along: str, complexity: Array, bias2: Array, variance: Array
+) -> _Figures:
     bias2 = ops.xp.where(abs(bias2) < ops.eps**0.75 * variance, 0.0, bias2)  # Rounding alone
     bias2, variance = bias2 + blank(ops, status), variance + blank(ops, status)
     values = {"complexity": complexity, "bias2": bias2, "variance": variance}
-    return values | {"status": status, "mse": bias2 + variance}
+    return _Figures(values | {"status": status, "mse": bias2 + variance}, along)
 
 
 def _closed_form(
     ops: Ops,
     status: Array,
-    factor: Factor,
-    counts: Array | None,
+    data: MemoryData,
+    step: Step,
     truth: Array | None,
     sigma: Array,
-    path: Estimators,
     *,
-    of: str,
-    intercept: bool,
-) -> Any:
-    xp, frame = ops.xp, Frame(ops, factor, counts, intercept)
-    target, root = _target(ops, frame, truth), Sample(frame).root()
-    # Each estimator's coefficients for each direction of Q, in which the noise is σ²I.
-    maps = path.maps[:, :, :-1].mT / root.scale[0, :-1]
-    if intercept:
-        maps = xp.concat([-(maps @ root.mean[0, :-1])[:, :, None], maps], axis=2)
-        first = ops.eye(1, maps.shape[2]) / xp.sqrt(factor.total)
-        maps = xp.concat([xp.broadcast_to(first, (maps.shape[0], *first.shape)), maps], axis=1)
+    of: Target,
+) -> _Figures:
+    xp, sets = ops.xp, data.sets(ops)
+    fitted, root, target = step.fit(sets), sets.root(), _truth(sets.data, truth, of)
+    path = path_of(sets, fitted)
 
-    def loss(errors: Array) -> Array:
-        flat = xp.reshape(_measured(ops, frame, target, of, errors), (maps.shape[0], -1))
-        return xp.vecdot(flat, flat)
+    def of_models(_: Array | None, places: Array) -> tuple[tuple[Array, Array], None]:
+        # Each model's coefficients for each direction of Q, in which the noise is σ²I.
+        slopes = fitted.smoother(places[None, :])[0, :, :, :-1].mT / root.scale[0, :-1]
+        maps = xp.concat([-(slopes @ root.mean[0, :-1])[:, :, None], slopes], axis=2)
+        if data.intercept:
+            first = ops.eye(1, maps.shape[2]) / xp.sqrt(root.total[0])
+            maps = xp.concat([xp.broadcast_to(first, (maps.shape[0], *first.shape)), maps], axis=1)
 
-    bias2 = loss(target.along @ maps - target.coef)
-    if truth is None:
-        bias2 = bias2 - sigma**2 * loss(maps - target.full)
-    return _figures(ops, status, path.complexity, bias2, sigma**2 * loss(maps))
+        def loss(errors: Array) -> Array:
+            flat = xp.reshape(_measured(ops, errors, target), (maps.shape[0], -1))
+            return xp.vecdot(flat, flat)
+
+        bias2 = loss(target.along @ maps - target.coef)
+        if truth is None:
+            bias2 = bias2 - sigma**2 * loss(maps - target.full)
+        return (bias2, sigma**2 * loss(maps)), None
+
+    size = max(4 * ops.batch_cells // math.prod(root.vectors.shape), 1)
+    found, _ = ops.blocks(of_models, None, ops.arange(path.values.shape[1]), size=size)
+    bias2, variance = (xp.where(path.reached[0, :], each, xp.nan) for each in found)
+    return _figures(ops, status, path.name, path.values[0, :], bias2, variance)
+
+
+class _Sums(Tree):
+    """For each model on the path, over the simulations that reached it."""
+
+    count: Array
+    complexity: Array
+    errors: Array  # of the vectors whose squared length is the loss
+    squares: Array
+    apart: Array  # the same two, of the errors less the full fit's own
+    apart_squares: Array
+    along: str = static()
 
 
 def _simulate(
     ops: Ops,
     status: Array,
-    factor: Factor,
-    counts: Array | None,
+    data: MemoryData,
+    step: Step,
     truth: Array | None,
     sigma: Array,
     seed: Array,
     *,
-    of: str,
+    of: Target,
     total: int,
-    replay: Replay,
+    batches: Batches,
     tick: Tick | None,
-) -> Any:
-    xp, frame = ops.xp, replay.frame(ops, factor, counts)
-    target, means = _target(ops, frame, truth), frame.rows()
-    means, used = means @ target.coef, frame.weights > 0
-    spread = xp.where(used, sigma / xp.sqrt(xp.where(used, frame.weights, 1.0)), 0.0)
+) -> _Figures:
+    xp, dataset, design = ops.xp, data.dataset(ops), data.factor.design
+    target, rows = _truth(dataset, truth, of), dataset.length
+    means = (
+        target.coef[0]
+        + (design.columns[:, int(data.intercept) :] - dataset.origin) @ target.coef[1:]
+    )
+    weights = ops.full(rows, 1.0) if design.weights is None else design.weights
+    spread = xp.where(weights > 0, sigma / xp.sqrt(xp.where(weights > 0, weights, 1.0)), 0.0)
 
-    def kernel(live: Array | None, members: Array) -> tuple[Arrays, Arrays]:
-        noise = spread * stream.normal(ops, seed, members, means.shape[0])
-        by_size = repeat(Sample(frame, None, means + noise), replay.steps, (None,)).by_size
-        assert by_size is not None
-        (coef, _), reached = by_size()
-        reached = reached[:, :, None]
-        share = ops.real(reached) if live is None else ops.real(reached) * live[:, None, None]
-        errors = xp.where(xp.isfinite(coef), coef, 0.0) - target.coef
-        own = ((noise * frame.weights) @ factor.basis[:, :-1]) @ target.full
-        apart = errors if truth is not None else errors - own[:, None, :]
-        vectors = [_measured(ops, frame, target, of, a) for a in (errors, apart)]
-        sums = (
-            share,
-            *(a * share for a in vectors),
-            *(xp.vecdot(a, a)[:, :, None] * share for a in vectors),
-        )
-        return (), tuple(xp.sum(a, axis=0) for a in sums)
+    def collect(sets: MemorySets, fitted: Fitted, live: Array | None) -> Collected:
+        path = path_of(sets, fitted)
+        share = ops.real(path.reached) if live is None else ops.real(path.reached) * live[:, None]
+        errors = _at_origin(ops, path.predictor, dataset.origin) - target.coef
+        apart = errors
+        if truth is None:
+            noise = sets.by_row.response - means
+            apart = errors - (((noise * weights) @ design.basis) @ target.full)[:, None, :]
+        sums = [share, share * path.values]
+        for vectors in (_measured(ops, errors, target), _measured(ops, apart, target)):
+            sums += [vectors * share[:, :, None], xp.vecdot(vectors, vectors) * share]
+        return Collected(None, sums=_Sums(*(xp.sum(each, axis=0) for each in sums), path.name))
 
-    count, *sums = replay.over(ops, kernel, total, tick)[1]
-    count = xp.where(count > 1, count, xp.nan)[:, 0]
-    lengths = [xp.vecdot(a, a) / count for a in sums[:2]]
-    variance, apart = ((b[:, 0] - a) / (count - 1) for a, b in zip(lengths, sums[2:], strict=True))
+    responses = Responses(
+        lambda members: means + spread * stream.normal(ops, seed, members, rows), total, batches
+    )
+    sums = over_resamples(ops, step, data, responses, collect, tick).sums
+    count = xp.where(sums.count > 1, sums.count, xp.nan)
+    length, apart_length = (xp.vecdot(a, a) / count for a in (sums.errors, sums.apart))
+    variance = (sums.squares - length) / (count - 1)
+    apart = (sums.apart_squares - apart_length) / (count - 1)
     # The square of a simulated mean is too large by that mean's variance.
-    bias2 = (lengths[1] - apart) / count - (apart if truth is None else 0)
-    return _figures(ops, status, ops.real(ops.arange(count.shape[0])), bias2, variance)
+    bias2 = (apart_length - apart) / count - (apart if truth is None else 0)
+    places = ops.real(ops.arange(count.shape[0]))
+    complexity = xp.where(
+        sums.count > 0, sums.complexity / xp.where(sums.count > 0, sums.count, 1.0), places
+    )
+    return _figures(ops, status, sums.along, complexity, bias2, variance)
+
+
+def _at_origin(ops: Ops, models: Linear, origin: Array) -> Array:
+    """(B, K, 1 + p), with 0 for an aliased column or a model that does not exist."""
+    xp, slopes = ops.xp, ops.xp.where(ops.xp.isfinite(models.slopes), models.slopes, 0.0)
+    moved = origin if models.origin is None else origin - models.origin
+    level = models.intercept + xp.vecdot(slopes, moved)
+    return xp.concat([xp.where(xp.isfinite(level), level, 0.0)[..., None], slopes], axis=2)

@@ -9,14 +9,15 @@ from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
 from regx._backend.tree import static
 from regx._display import Description, Table, progress_bar, to_json_value
+from regx._learning.data import MemoryData
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.rows import block_rows, weigh
 from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 from regx._model.statistics import ratio, root
-from regx._resampling.engine import choose_method
-from regx._resampling.plan import plan_for
+from regx._resampling.batches import plan_batches
+from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.schemes import Bootstrap
 from regx._validation.resample import refit_each
 
@@ -111,10 +112,10 @@ def bootstrap_coef(
         array([0.8, 1.1])
     """
     ops, kind = (
-        require_fit(fit).ops.across(mesh),
+        require_fit(fit).in_memory().ops.across(mesh),
         choose("kind", kind, ("cases", "residual", "wild")),
     )
-    total, rows = whole("resamples", resamples, 2), fit.factor.data.shape[0]
+    total, rows = whole("resamples", resamples, 2), fit.factor.design.columns.shape[0]
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
     if not ops.is_traced() and int(fit.df_resid) == 0:
@@ -124,9 +125,9 @@ def bootstrap_coef(
     within_memory(f"{total:,} resamples", 48 * total * len(fit.names), ops.memory())
     if kind == "cases":
         plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
+        cases = Resamples(drawn, plan, plan_batches(ops, fit.factor.design, plan, batch))
         with progress_bar("Resampling", total, ops, progress) as tick:
-            options = {"plan": plan, "method": choose_method(fit, plan, batch), "tick": tick}
-            draws, _ = ops.run(refit_each, fit.factor, drawn, lost="estimable", **options)
+            draws = ops.run(refit_each, MemoryData.of(fit), cases, tick=tick, lost="estimable").coef
     else:
         size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
         within_memory("this batch", 32 * min(size, total) * rows, ops.memory())
@@ -146,8 +147,10 @@ def bootstrap_coef(
 
 
 def _root_weights(ops: Ops, factor: Factor) -> Array:
-    rows = factor.data.shape[0]
-    return ops.full(rows, 1.0) if factor.weights is None else root(ops, factor.weights)
+    rows = factor.design.columns.shape[0]
+    return (
+        ops.full(rows, 1.0) if factor.design.weights is None else root(ops, factor.design.weights)
+    )
 
 
 def _pool(ops: Ops, factor: Factor, deletion: Deletion) -> tuple[Array, Array]:
@@ -155,7 +158,9 @@ def _pool(ops: Ops, factor: Factor, deletion: Deletion) -> tuple[Array, Array]:
     xp, scale = ops.xp, _root_weights(ops, factor)
     usable = (scale > 0) & ~deletion.alone
     among = xp.sum(ops.real(usable))
-    residuals = xp.where(usable, scale * factor.residuals / xp.sqrt(deletion.remainder), 0.0)
+    residuals = xp.where(
+        usable, scale * factor.response.residuals / xp.sqrt(deletion.remainder), 0.0
+    )
     residuals = xp.where(usable, residuals - xp.sum(residuals) / among, 0.0)
     return xp.take(residuals, xp.argsort(xp.astype(~usable, xp.int8), stable=True)), among
 
@@ -172,9 +177,11 @@ def _of_residuals(
     size: int,
     tick: Tick | None,
 ) -> Array:
-    xp, rows = ops.xp, factor.data.shape[0]
+    xp, rows = ops.xp, factor.design.columns.shape[0]
     scale = _root_weights(ops, factor)
-    residuals, among = (scale * factor.residuals, None) if wild else _pool(ops, factor, deletion)
+    residuals, among = (
+        (scale * factor.response.residuals, None) if wild else _pool(ops, factor, deletion)
+    )
 
     def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
         if wild:
@@ -182,8 +189,8 @@ def _of_residuals(
         else:
             places = xp.astype(stream.indices(ops, seed, members, rows, among), ops.integer)
             noise = xp.reshape(xp.take(residuals, xp.reshape(places, (-1,))), places.shape)
-        along = (noise if factor.weights is None else noise * scale) @ factor.basis[:, :-1]
-        return (coef + along @ factor.transform[:-1, :-1].T,), ()
+        along = (noise if factor.design.weights is None else noise * scale) @ factor.design.basis
+        return (coef + along @ factor.design.transform.T,), ()
 
     return ops.over_resamples(kernel, total, size, tick)[0][0]
 
@@ -192,8 +199,10 @@ def _summarise(
     ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: str
 ) -> Arrays:
     xp, known = ops.xp, draws == draws
-    count, unit = xp.sum(ops.real(known), axis=0), xp.where(factor.norms > 0, factor.norms, 1.0)
-    unit = unit[-1] / unit[:-1]  # Powers of the coefficients themselves could overflow.
+    count, unit = xp.sum(ops.real(known), axis=0), _or_one(ops, factor.response.norm)
+    unit = unit / _or_one(
+        ops, factor.design.norms
+    )  # Powers of the coefficients themselves could overflow.
     errors = xp.where(known, (draws - coef) / unit, 0.0)
     bias = ratio(ops, xp.sum(errors, axis=0), count)
     squares = xp.sum(xp.where(known, errors - bias, 0.0) ** 2, axis=0)
@@ -205,24 +214,28 @@ def _summarise(
     return xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration
 
 
+def _or_one(ops: Ops, norms: Array) -> Array:
+    return ops.xp.where(norms > 0, norms, 1.0)
+
+
 def _skewness(ops: Ops, factor: Factor, deletion: Deletion, spread: Array, cases: bool) -> Array:
     """That of the sum of what each row adds to the coefficients."""
-    xp, to_coef = ops.xp, factor.transform[:-1, :-1].T / spread
+    xp, to_coef = ops.xp, factor.design.transform.T / spread
     used, middle, skew = ops.real(_root_weights(ops, factor) > 0), 0.0, 1.0
     if cases:  # The jackknife: deleting a row moves the coefficients by (XᵀWX)⁻¹xw·e/(1 − h).
         used = used * ops.real(~deletion.alone)
-        pull = weigh(deletion.residual, factor.weights) * used
-        middle = (pull @ factor.basis[:, :-1]) @ to_coef / xp.sum(used)
+        pull = weigh(deletion.residual, factor.design.weights) * used
+        middle = (pull @ factor.design.basis) @ to_coef / xp.sum(used)
     else:
         pool, among = _pool(ops, factor, deletion)
         size = xp.sqrt(xp.sum(pool**2) / among) + ops.tiny
         pull, skew = _root_weights(ops, factor) * size, xp.sum((pool / size) ** 3) / among
 
     def kernel(used: Array, basis: Array, pull: Array) -> tuple[Arrays, Arrays]:
-        moves = (basis[:, :-1] @ to_coef) * pull[:, None] - middle
+        moves = (basis @ to_coef) * pull[:, None] - middle
         squares = moves * moves
         return (), (used @ squares, used @ (squares * moves))
 
-    size = block_rows(ops, factor.data)
-    squares, cubes = ops.blocks(kernel, used, factor.basis, pull, size=size)[1]
+    size = block_rows(ops, factor.design.basis)
+    squares, cubes = ops.blocks(kernel, used, factor.design.basis, pull, size=size)[1]
     return xp.where(squares > 0, skew * ratio(ops, cubes, squares**1.5), 0.0)

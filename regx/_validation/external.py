@@ -8,19 +8,20 @@ from regx._backend import Array, Ops, ops_of
 from regx._backend.choice import move
 from regx._backend.tree import static
 from regx._display import Description, Table, to_frame
-from regx._linalg import tableau
+from regx._learning.data import Data, data_of
+from regx._learning.fitted import Step
+from regx._learning.procedure import Procedure, base_of, encoded, held_step, onward_of, predictor_of
 from regx._linalg.factor import Factor
 from regx._linalg.rows import weigh
 from regx._model.fit import Fit
 from regx._model.inputs import as_column, refuse_first
 from regx._model.labels import Labels
-from regx._model.lines import from_origin
-from regx._model.prediction import plus_offset, predict_rows
-from regx._model.procedure import Procedure, base_of, encoded, predictor
+from regx._model.prediction import plus_offset, predict_rows, variance_of_means
 from regx._model.result import Result, blank
-from regx._model.sample import own_root
 from regx._model.statistics import Summary, ratio, root
 
+# A row is outside the domain past this many times the training rows' mean leverage.
+_DOMAIN_MULTIPLE = 3
 _CHECKS = (
     "r² > 0.6",
     "a slope through the origin is within 0.85 to 1.15",
@@ -52,9 +53,10 @@ class External(Result):
     checks: Array  #: (4,) Golbraikh and Tropsha's, in the order that is printed
     observed: Array
     predicted: Array
-    leverage: Array  #: x(XᵀX)⁻¹xᵀ on the model's own columns; NaN outside their span
-    leverage_cutoff: Array  #: 3p/n
-    in_domain: Array
+    #: These three are None for a model that is not linear in y.
+    leverage: Array | None  #: x(XᵀX)⁻¹xᵀ on the model's own columns; NaN outside their span
+    leverage_cutoff: Array | None  #: 3p/n
+    in_domain: Array | None
     n_scored: Array
     n_unscored: Array  #: rows with a missing cell, or with no prediction
     labels: Labels = static()
@@ -80,6 +82,7 @@ class External(Result):
         """Each new row's response, prediction and leverage."""
         host = self._single()
         columns = {name: getattr(host, name) for name in self.FIELDS[-4:]}
+        columns = {name: values for name, values in columns.items() if values is not None}
         return to_frame(Table("row", self.labels.of_rows(len(host.observed)), columns))
 
     def _notes(self) -> list[str]:
@@ -89,7 +92,9 @@ class External(Result):
             notes.append(
                 f"Not scored, for a missing cell or no prediction: {self.labels.name_rows(lost)}."
             )
-        if (outside := ~self.in_domain & ~lost).any():
+        if self.in_domain is None:
+            notes.append("This model is not linear in y, so it has no leverage and no domain.")
+        elif (outside := ~self.in_domain & ~lost).any():
             notes.append(
                 f"Outside the domain, with a leverage above {self.leverage_cutoff:.3g}, and scored "
                 f"all the same: {self.labels.name_rows(outside)}."
@@ -120,8 +125,8 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
         >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
         0.8125
     """
-    fit = base_of(model, by_blocks=True)
-    ops, source = fit.ops, fit.source
+    fit = base_of(model)
+    ops, source = model.ops, fit.source
     design, rows = encoded(model, new)
     labels = Labels((), False, rows=rows)
     if y is None:
@@ -136,15 +141,10 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
             refuse_first("y_new", y, np.isfinite, "every value must be finite", labels)
     if design.shape[0] == 0:
         raise ValueError("there are no new rows")
-    static = {"intercept": fit.labels.intercept}
-    if isinstance(model, Procedure):
-        predicted, parts = predictor(model)(design), (model._columns(), model._final()[1])
-        spread, p = ops.run(_leverage, fit.factor, fit.counts, design, *parts, **static)
-    else:
-        (predicted, spread), p = ops.run(predict_rows, fit.factor, design, **static), fit.rank
+    predicted = plus_offset(ops, ops.run(predict_rows, predictor_of(model), design), source, new)
     with ops.scope():
-        trained = fit.with_offset(fit.factor.data[:, -1])
-        arrays = trained, move(ops, y), plus_offset(ops, predicted, source, new), spread, p
+        trained = fit.with_offset(fit.factor.response.values)
+        arrays = trained, move(ops, y), predicted, _domain(model, design)
     values = ops.run(_external, model.status, fit.factor, fit.summary, *arrays)
     return External(model.status, **values, labels=labels)
 
@@ -157,10 +157,9 @@ def _external(
     trained: Array,
     observed: Array,
     predicted: Array,
-    spread: Array,
-    p: Array,
+    domain: tuple[Array, Array] | None,
 ) -> dict[str, Array]:
-    xp, n, p = ops.xp, ops.real(summary.n), ops.real(p)
+    xp, n = ops.xp, ops.real(summary.n)
     predicted = predicted + blank(ops, status)
     scored = xp.isfinite(observed - predicted)
     y, f, ones = *(xp.where(scored, a, 0.0) for a in (observed, predicted)), ops.real(scored)
@@ -170,9 +169,9 @@ def _external(
         """Of the product, or the square. Each array is 0 where a row is not scored."""
         return ratio(ops, xp.sum(a * (a if b is None else b)), count)
 
-    weights = factor.weights
-    level = xp.sum(weigh(trained, weights)) / factor.total
-    variance = xp.sum(weigh((trained - level) ** 2, weights)) / factor.total
+    weights = factor.design.weights
+    level = xp.sum(weigh(trained, weights)) / factor.design.total
+    variance = xp.sum(weigh((trained - level) ** 2, weights)) / factor.design.total
     error, y_mean, f_mean = y - f, mean(y, ones), mean(f, ones)
     mse, dy, df = mean(error), y - y_mean * ones, f - f_mean * ones
     syy, sff, syf = mean(dy), mean(df), mean(dy, df)
@@ -189,7 +188,11 @@ def _external(
         xp.any(r2 - through < 0.1 * r2),
         abs(through[0] - through[1]) < 0.3,
     ]
-    leverage = spread * (factor.total / n) + 0 * predicted
+    leverage = cutoff = in_domain = None
+    if domain is not None:
+        leverage = ops.spoiled_by(predicted, domain[0] * (factor.design.total / n))
+        cutoff = _DOMAIN_MULTIPLE * ops.real(domain[1]) / n
+        in_domain = leverage <= cutoff
     return {
         "q2_f1": 1 - ratio(ops, mse, syy + (y_mean - level) ** 2),
         "q2_f2": 1 - ratio(ops, mse, syy),
@@ -203,30 +206,28 @@ def _external(
         },
         **{"slope_y_on_f": slopes[0], "slope_f_on_y": slopes[1]},
         **{"r2_y_on_f": through[0], "r2_f_on_y": through[1]},
-        **{"observed": observed + 0, "predicted": predicted, "leverage": leverage},
-        **{"leverage_cutoff": 3 * p / n, "in_domain": leverage <= 3 * p / n},
+        **{"observed": ops.copy(observed), "predicted": predicted, "leverage": leverage},
+        **{"leverage_cutoff": cutoff, "in_domain": in_domain},
         "n_scored": xp.astype(count, ops.integer),
         "n_unscored": xp.astype(scored.shape[0] - count, ops.integer),
     }
 
 
-def _leverage(
-    ops: Ops,
-    factor: Factor,
-    counts: Array | None,
-    design: Array,
-    columns: Array | None,
-    maps: Array | None,
-    *,
-    intercept: bool,
-) -> tuple[Array, Array]:
+def _domain(model: Fit | Procedure, X: Array) -> tuple[Array, Array] | None:
     """The variance of each new row's prediction over σ², and its sum over the training rows."""
-    xp, found = ops.xp, own_root(ops, factor, counts, intercept=intercept)
-    if maps is None:
-        wanted = found.norms[:, :-1] > 0 if columns is None else columns[None, :]
-        table = tableau.settle(ops, found, tableau.empty(ops, found), wanted)
-        maps = tableau.duals(ops, table)[0, ...]
-    rows = from_origin(ops, factor, design, intercept)[:, intercept:] - found.mean[:, :-1]
-    spread = (rows / found.scale[:, :-1]) @ maps
-    p = xp.sum((found.vectors[0, :-1, :].T @ maps) ** 2) + int(intercept)
-    return xp.vecdot(spread, spread) + int(intercept) / factor.total, p
+    ops, fit = model.ops, base_of(model)
+    if isinstance(model, Fit):
+        intercept = fit.labels.intercept
+        return ops.run(variance_of_means, fit.factor.design, X, intercept=intercept), fit.rank
+    if not model._recipe.has_smoother:
+        return None
+    # With its choices held, a smoother is the same for any response, transformed or not.
+    return ops.run(_of_smoother, data_of(fit), onward_of(model.inner).then(held_step(model)), X)
+
+
+def _of_smoother(ops: Ops, data: Data, step: Step, X: Array) -> tuple[Array, Array]:
+    xp, sets = ops.xp, data.sets(ops)
+    root, smoother, first = sets.root(), step.fit(sets).smoother()[0, ...], int(sets.intercept)
+    spread = ((X - sets.data.origin - root.mean[:, :-1]) / root.scale[:, :-1]) @ smoother
+    p = xp.sum((root.vectors[0, :-1, :].T @ smoother) ** 2) + first
+    return xp.vecdot(spread, spread) + first / root.total[0], p

@@ -5,19 +5,30 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regx._backend import Array, Ops, ops_of, stream
-from regx._backend.ops import Arrays, Tick
+from regx._backend.ops import Tick
 from regx._backend.options import whole, within_memory
-from regx._backend.tree import static
+from regx._backend.tree import Tree, map_leaves, static
 from regx._display import Description, Table, progress_bar, to_frame
-from regx._linalg.factor import Factor
+from regx._learning.data import MemoryData
+from regx._learning.driver import over_resamples, plan_for_responses
+from regx._learning.errors import failures, inner_errors, total_squares
+from regx._learning.fitted import Fitted, Step
+from regx._learning.in_memory import MemorySets
+from regx._learning.least_squares import LeastSquares
+from regx._learning.pipeline import in_a_row
+from regx._learning.procedure import Procedure, base_of, pipeline_of, steps_taken
 from regx._linalg.limits import LIMITS
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of
-from regx._model.refit import own_errors, repeat
 from regx._model.result import Result, blank
-from regx._model.sample import Sample
 from regx._model.statistics import ratio
-from regx._resampling.replay import Replay, replay_of
+from regx._resampling.batches import Batches
+from regx._resampling.loop import Collected, Responses
+from regx._resampling.schemes import KFold
+
+# Where a learner has no closed form for leave-one-out, Q² is from this many folds.
+_FOLDS = 5
+# PRESS is worked out on at least this many rows at a time.
+_LEAST_ROWS = 256
 
 
 class Scramble(Result):
@@ -33,6 +44,7 @@ class Scramble(Result):
     seed_words: Array
     used: Array  #: the rows of positive weight, which are those that are permuted
     procedure: str | None = static()
+    folds: int = static(0)  #: from how many Q² comes, or 0 for leave-one-out
 
     @property
     def ops(self) -> Ops:
@@ -64,6 +76,11 @@ class Scramble(Result):
             if self.p_value <= 0.05
             else "Scrambled responses often give as good a model, so this one may be chance."
         ]
+        if self.folds:
+            notes.append(
+                f"Q² is from {self.folds} folds, since this model has no closed form for "
+                "leave-one-out."
+            )
         if undefined := np.isnan(self.q2).sum():
             notes.append(f"Q² is undefined for {undefined:,} permutations, which count as lower.")
         return notes
@@ -106,18 +123,28 @@ def scramble(
         >>> float(regx.scramble(best, 999).p_value)
         0.001
     """
-    fit, total = base_of(model), whole("permutations", permutations, 1)
-    ops, (rows, width) = fit.ops.across(mesh), fit.factor.basis.shape
+    fit, total = base_of(model).in_memory(), whole("permutations", permutations, 1)
+    ops, (rows, slots) = model.ops.across(mesh), fit.factor.design.basis.shape
     within_memory(f"{total:,} permutations", 64 * total, ops.memory())
-    procedure = model._steps_taken() if isinstance(model, Procedure) else None
-    extra = 2 * rows * width * (isinstance(model, Procedure) and model._columns() is not None)
-    replay, given = replay_of(model, total + 1, batch, reweighted=False, extra=extra)
+    step, procedure, scoring = in_a_row(Step(LeastSquares())), None, 0
+    if isinstance(model, Procedure):
+        step, procedure = pipeline_of(model), steps_taken(model)
+        scoring = 2 * slots * min(rows, _LEAST_ROWS)
+    batches = plan_for_responses(ops, fit, step, total + 1, batch, scoring)
     with ops.scope():
         words = stream.seed_words(ops, seed)
-    parts = model.status, fit.factor, fit.counts, fit.has_constant, words, given
     with progress_bar("Scrambling", total + 1, ops, progress) as tick:
-        values = ops.run(_scramble, *parts, total=total, replay=replay, tick=tick)
-    return Scramble(model.status, **values, seed_words=words, procedure=procedure)
+        arrays = model.status, MemoryData.of(fit), step, words
+        values, folds = ops.run(_scramble, *arrays, total=total, batches=batches, tick=tick)
+    return Scramble(
+        model.status, **values, seed_words=words, procedure=procedure, folds=folds.count
+    )
+
+
+class _Folds(Tree):
+    """How a kernel says which Q² it has found."""
+
+    count: int = static()
 
 
 def _orders(ops: Ops, seed: Array, members: Array, used: Array, every: bool = False) -> Array:
@@ -136,35 +163,39 @@ def _orders(ops: Ops, seed: Array, members: Array, used: Array, every: bool = Fa
 def _scramble(
     ops: Ops,
     status: Array,
-    factor: Factor,
-    counts: Array | None,
-    has_constant: Array,
+    data: MemoryData,
+    step: Step,
     seed: Array,
-    given: tuple[Any, ...],
     *,
     total: int,
-    replay: Replay,
+    batches: Batches,
     tick: Tick | None,
-) -> dict[str, Array]:
-    xp, frame = ops.xp, replay.frame(ops, factor, counts)
-    used, y = frame.weights > 0, factor.data[:, -1] + 0
+) -> tuple[dict[str, Array], _Folds]:
+    xp, weights, y = ops.xp, data.factor.design.weights, data.factor.response.values
+    used = ops.full(y.shape[0], True, xp.bool) if weights is None else weights > 0
 
-    def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
+    def permuted(members: Array) -> Array:
         # The last member is the response as it is, so that it is scored in just the same way.
-        order = _orders(ops, seed, members, used, factor.weights is None)
+        order = _orders(ops, seed, members, used, weights is None)
         response = xp.reshape(xp.take(y, xp.reshape(order, (-1,))), order.shape)
-        response = xp.where(members[:, None] == total, y, response)
-        refit = repeat(Sample(frame, None, response), replay.steps, given)
-        mean = ops.real(has_constant) * (refit.sample.y @ frame.weights) / factor.total
-        tss = (refit.sample.y - mean[:, None]) ** 2 @ frame.weights
-        tss = xp.where(refit.failed | (tss <= (ops.eps * mean) ** 2 * 100 * factor.total), 0.0, tss)
-        return tuple(1 - ratio(ops, errors, tss) for errors in own_errors(refit)), ()
+        return xp.where(members[:, None] == total, y, response)
 
-    found, _ = replay.over(ops, kernel, total + 1, tick)
+    def collect(sets: MemorySets, fitted: Fitted, _: Array | None) -> Collected:
+        failed = failures(sets, fitted)
+        tss = xp.where(failed, 0.0, total_squares(fitted._working))
+        r2 = 1 - ratio(ops, fitted.rss, tss)
+        if fitted.loo is not None:
+            return Collected((r2, 1 - ratio(ops, fitted.loo, tss), _Folds(0)))
+        scheme = KFold(min(_FOLDS, y.shape[0]))
+        by_fold = inner_errors(sets, step, scheme, 0, of_path=False)
+        mse = map_leaves(lambda sums: xp.sum(sums[:, :, 0], axis=0), by_fold).mean(ops)
+        q2 = 1 - ratio(ops, mse * sets.n, xp.where(failed, 0.0, total_squares(sets)))
+        return Collected((r2, q2, _Folds(scheme.k)))
+
+    responses = Responses(permuted, total + 1, batches)
+    *found, folds = over_resamples(ops, step, data, responses, collect, tick).by_resample
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
     r2 = xp.where(abs(r2) < 16 * ops.eps, 0.0, r2)  # That of the intercept alone
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
-    return {
-        **{"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]},
-        **{"p_value": as_high / (total + 1) + 0 * q2[-1], "used": used},
-    }
+    values = {"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]}
+    return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "used": used}, folds

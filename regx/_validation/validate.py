@@ -1,26 +1,55 @@
 """`validate`: the errors on held-out rows, of a fit or of a whole procedure."""
 
-from typing import Any
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Tick
 from regx._backend.options import within_memory
 from regx._display import progress_bar
-from regx._linalg.factor import Factor
-from regx._model.blockwise import BlockFit
+from regx._learning.data import MemoryData
+from regx._learning.driver import plan_learner
+from regx._learning.fitted import Step
+from regx._learning.procedure import (
+    Procedure,
+    base_of,
+    fitted_values,
+    makes_choices,
+    onward_of,
+    pipeline_of,
+    steps_taken,
+)
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of, chain, fitted_values, steps_of
-from regx._model.refit import Step
 from regx._model.statistics import Summary, copies_of
-from regx._resampling.engine import Method, choose_method
-from regx._resampling.plan import Draws, Plan, plan_for, status_of
-from regx._resampling.replay import Replay, replay_of
-from regx._validation.blockwise import BlockValidation, validate_blocks
+from regx._resampling.batches import plan_batches
+from regx._resampling.loop import Resamples, plan_for
+from regx._resampling.plan import Draws, Plan, status_of
+from regx._validation import of_learner, of_least_squares
 from regx._validation.choices import Choices, choices_of
 from regx._validation.estimates import estimates
-from regx._validation.repeated import tally_repeated
-from regx._validation.scoring import tally
 from regx._validation.validation import Validation
+
+# Bytes that each resample's results take: for a fit, and more for a procedure and each column.
+_RESULT_BYTES, _PROCEDURE_BYTES, _COLUMN_BYTES = 96, 192, 2
+
+
+class Run(NamedTuple):
+    """What is asked of `run`."""
+
+    ops: Ops
+    models: list[Any]  # the model, and after it any frozen twin
+    plan: Plan
+    draws: Draws
+    batch: int | None
+    progress: bool | None
+
+
+class Figures(NamedTuple):
+    """What `run` gives."""
+
+    fields: list[dict[str, Any]]  # the arrays of each model's validation
+    choices: dict[str, Any] | None  # those of the first one's `Choices`
+    kind: type[Validation] = Validation
 
 
 def validate(
@@ -48,105 +77,91 @@ def validate(
         >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
         0.96
     """
-    fit = base_of(model, by_blocks=True)
-    ops, (plan, draws) = fit.ops.across(mesh), plan_for(fit, scheme, seed, groups)
-    variants: list[Any] = [model]
-    if isinstance(model, Procedure) and not all(step.is_frozen for step in chain(model)):
-        variants.append(model.frozen)
-    kind = Validation
-    if isinstance(fit, BlockFit):
-        with ops.scope():
-            kind, (figures, chosen) = (
-                BlockValidation,
-                validate_blocks(fit, variants, plan, draws, batch),
-            )
-    else:
-        figures, chosen = _in_memory(ops, fit, variants, plan, draws, batch, progress)
+    fit = base_of(model)
+    ops, (plan, draws) = model.ops.across(mesh), plan_for(fit, scheme, seed, groups)
+    models = [model, model.frozen] if makes_choices(model) else [model]  # type: ignore[union-attr]
+    found = run(fit, Run(ops, models, plan, draws, batch, progress))
 
-    for each in figures:
-        each["predicted_by_row"] = fit.with_offset(each["predicted_by_row"])
-    grouped = f" on {plan.units:,} groups" if draws.unit is not None else ""
-    name = " ".join(repr(scheme).split()) + grouped
+    name = " ".join(repr(scheme).split())
+    if draws.unit is not None:
+        name += f" on {plan.units:,} groups"
 
     def result(place: int, frozen: Validation | None, choices: Choices | None) -> Validation:
-        steps = variants[place]._steps_taken() if isinstance(model, Procedure) else None
-        shared = {"seed_words": draws.seed, "scheme": name, "labels": fit.labels}
-        return kind(**figures[place], frozen=frozen, choices=choices, procedure=steps, **shared)
+        fields, own = found.fields[place], models[place]
+        return found.kind(
+            **fields | {"predicted_by_row": fit.with_offset(fields["predicted_by_row"])},
+            seed_words=draws.seed,
+            frozen=frozen,
+            choices=choices,
+            procedure=steps_taken(own) if isinstance(own, Procedure) else None,
+            scheme=name,
+            labels=fit.labels,
+            is_transformed=onward_of(model).transformation is not None,
+        )
 
-    choices = None
-    if chosen is not None:
-        choices = Choices(**chosen, terms=tuple(term.name for term in fit.labels.terms))
-    return result(0, result(1, None, None) if len(variants) > 1 else None, choices)
+    terms = tuple(term.name for term in fit.labels.terms)
+    choices = None if found.choices is None else Choices(**found.choices, terms=terms)
+    return result(0, result(1, None, None) if len(models) > 1 else None, choices)
 
 
-def _in_memory(
-    ops: Ops,
-    fit: Fit,
-    variants: list[Any],
-    plan: Plan,
-    draws: Draws,
-    batch: int | None,
-    progress: bool | None,
-) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
-    """Each variant's figures, and what the first one chose."""
-    model = variants[0]
-    each = 96 + isinstance(model, Procedure) * (192 + 2 * len(fit.names))
+@singledispatch
+def run(fit: Fit, asked: Run) -> Figures:
+    """For a fit in memory. One whose rows are kept elsewhere registers its own way."""
+    ops, (model, *twin), plan, draws, batch, progress = asked
+    each = _RESULT_BYTES
+    if isinstance(model, Procedure):
+        each += _PROCEDURE_BYTES + _COLUMN_BYTES * len(fit.names)
     within_memory(f"{plan.total:,} resamples", each * plan.total, ops.memory())
-    parts = model.status, fit.factor, fit.counts, fit.summary, draws
+    shared = model.status, MemoryData.of(fit), fit.summary
     if isinstance(model, Fit):
-        method = choose_method(fit, plan, batch)
-        with progress_bar("Resampling", plan.total // method.stride, ops, progress) as tick:
-            return [ops.run(_of_fit, *parts, plan=plan, method=method, tick=tick)], None
-    replay, _ = replay_of(model, plan.total, batch)
-    steps, given = zip(*map(steps_of, variants), strict=True)
-    with progress_bar("Resampling", plan.total, ops, progress) as tick:
-        static = {"plan": plan, "replay": replay, "steps": steps, "tick": tick}
-        return ops.run(_of_procedure, *parts, fitted_values(model), given, **static)
+        resamples = Resamples(draws, plan, plan_batches(ops, fit.factor.design, plan, batch))
+        with progress_bar("Resampling", resamples.ticks, ops, progress) as tick:
+            return Figures([ops.run(_of_fit, *shared, resamples, tick=tick)], None)
+
+    step, frozen = pipeline_of(model), pipeline_of(twin[0]) if twin else None
+    resamples = plan_learner(ops, fit, step, plan, draws, batch)
+    with progress_bar("Resampling", resamples.ticks, ops, progress) as tick:
+        arrays = resamples, fitted_values(model), step, frozen
+        return Figures(*ops.run(_of_procedure, *shared, *arrays, tick=tick))
 
 
-def _copies(ops: Ops, factor: Factor, counts: Array | None) -> Array:
-    copies = copies_of(ops, factor, counts)
-    return ops.full(factor.data.shape[0], 1.0) if copies is None else copies
+def _copies(ops: Ops, data: MemoryData) -> Array:
+    copies = copies_of(ops, data.factor, data.counts)
+    return ops.full(data.factor.response.values.shape[0], 1.0) if copies is None else copies
 
 
 def _of_fit(
     ops: Ops,
     status: Array,
-    factor: Factor,
-    counts: Array | None,
+    data: MemoryData,
     summary: Summary,
-    draws: Draws,
+    resamples: Resamples,
     *,
-    plan: Plan,
-    method: Method,
     tick: Tick | None,
 ) -> dict[str, Any]:
-    copies, status = _copies(ops, factor, counts), status | status_of(ops, draws)
-    sums = tally(ops, factor, copies, draws, plan, method, tick)
-    return estimates(ops, status, factor, copies, summary, factor.residuals, sums, plan)
+    factor, copies = data.factor, _copies(ops, data)
+    status, residuals = status | status_of(ops, resamples.draws), factor.response.residuals
+    tally = of_least_squares.tally(ops, factor, copies, resamples, data.intercept, tick)
+    return estimates(ops, status, factor, copies, summary, residuals, tally, resamples.plan)
 
 
 def _of_procedure(
     ops: Ops,
     status: Array,
-    factor: Factor,
-    counts: Array | None,
+    data: MemoryData,
     summary: Summary,
-    draws: Draws,
+    resamples: Resamples,
     fitted: Array,
-    given: tuple[tuple[Any, ...], ...],
+    step: Step,
+    frozen: Step | None,
     *,
-    plan: Plan,
-    replay: Replay,
-    steps: tuple[tuple[Step, ...], ...],
     tick: Tick | None,
-) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    copies, status = _copies(ops, factor, counts), status | status_of(ops, draws)
-    variants = list(zip(steps, given, strict=True))
-    found = tally_repeated(ops, factor, counts, draws, variants, plan, replay, tick)
-    residuals = factor.data[:, -1] - fitted
-    figures = [
-        estimates(ops, status, factor, copies, summary, residuals, sums, plan)
-        for sums in found.tallies
+) -> tuple[list[dict[str, Any]], Any]:
+    factor, copies = data.factor, _copies(ops, data)
+    status, residuals = status | status_of(ops, resamples.draws), factor.response.values - fitted
+    tallies, chosen = of_learner.tally(ops, step, frozen, data, resamples, tick)
+    fields = [
+        estimates(ops, status, factor, copies, summary, residuals, tally, resamples.plan)
+        for tally in tallies
     ]
-    return figures, choices_of(ops, status, summary, found.choices, found.by_size)
+    return fields, choices_of(ops, status, summary, chosen)

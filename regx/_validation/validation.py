@@ -40,6 +40,7 @@ class Validation(Result):
     procedure: str | None = static()
     scheme: str = static()
     labels: Labels = static()
+    is_transformed: bool = static(default=False)  #: whether the procedure transforms the response
 
     @property
     def ops(self) -> Ops:
@@ -79,11 +80,11 @@ class Validation(Result):
             )
         notes += self.choices.notes if self.choices else ()
         if self.n_unscored:
-            beyond = self.choices is not None and self.choices.lam is not None
+            beyond = ", or beyond the range of a negative power" if self.is_transformed else ""
             notes.append(
                 f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
                 "outside the span of their training rows, as with a level never seen"
-                f"{', or beyond the range of a negative power' * beyond}. Leaving out hard rows "
+                f"{beyond}. Leaving out hard rows "
                 "flatters a model."
             )
         if not self.n_scored:

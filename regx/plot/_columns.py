@@ -12,8 +12,8 @@ from regx._diagnostics import partial
 from regx._diagnostics.collinearity import Collinearity, collinearity
 from regx._diagnostics.influence import influence
 from regx._diagnostics.unusual import unusual
+from regx._learning.procedure import Procedure
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure
 from regx.plot._canvas import BLUE, GREY, VERMILION, canvas, finished, name_ticks, short
 from regx.plot._rows import by_row
 from regx.plot._shapes import cloud, curves, guides, name_worst
@@ -70,13 +70,13 @@ def without_rows(
     their means, and the points are moved to match.
     """
     fit = fit_of(fit)
-    place, design = column_of(fit, column), fit.factor.data[:, :-1]
+    place, design = column_of(fit, column), fit.factor.design.columns
     if rows is None:
         found = unusual(fit, rules)
         rows = found.outlier | found.influential
     elif (rows := to_host(rows)).dtype != bool or rows.shape != design.shape[:1]:
         raise ValueError(f"rows must be a mask of the {len(design):,} rows")
-    means, x = np.average(design, 0, fit.factor.weights), in_fit(fit, design[:, place])
+    means, x = np.average(design, 0, fit.factor.design.weights), in_fit(fit, design[:, place])
     y, ends = partial.line_at_means(fit, place, means, x) + fit.residuals, np.nanquantile(x, [0, 1])
     fits = {"all rows": fit, f"without {rows.sum():,} flagged": partial.without_rows(fit, rows)}
     if (next(reversed(fits.values())).aliased != fit.aliased)[place]:

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from regx._backend.options import choose
-from regx._boxcox.result import BoxCox
 from regx._diagnostics.partial import standardized_coef
-from regx._model.procedure import Procedure, working_fit
-from regx._ridge.ridge import Ridge
-from regx._selection.criteria import CRITERIA
-from regx._selection.selection import Selection
+from regx._learning.procedure import Procedure, onward_of
+from regx._procedures.boxcox.result import BoxCox
+from regx._procedures.ridge.ridge import Ridge
+from regx._procedures.selection.criteria import CRITERIA
+from regx._procedures.selection.selection import Selection
 from regx._validation.bias_variance import BiasVariance
 from regx._validation.validation import Validation
 from regx.plot._canvas import SKY, VERMILION, canvas, finished, whole_ticks
@@ -108,7 +108,10 @@ def ridge(shrunk: Procedure, *, ax: Axes | None = None) -> Figure:
     """The ridge trace: coefficients of the standardised columns against the penalty."""
     found = of_kind(shrunk, Ridge)
     order, first = np.argsort(found.penalties), int(found.base.labels.intercept)
-    x, paths = found.penalties[order], standardized_coef(working_fit(found), found.coef_path[order])
+    x, paths = (
+        found.penalties[order],
+        standardized_coef(onward_of(found).fit, found.coef_path[order]),
+    )
     largest = first + np.argsort(-abs(paths[0, first:]), kind="stable")[:_MOST_TRACES]
     largest = largest[paths[:, largest].any(axis=0)]
     ax = canvas(ax, "Ridge trace", "penalty", "standardised coefficient")

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from regx._diagnostics.assumptions import Assumptions, assumptions
 from regx._diagnostics.influence import influence
 from regx._diagnostics.partial import spread_trend
+from regx._learning.procedure import Procedure, base_of
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, base_of
 from regx._validation.validation import Validation
 from regx.plot._canvas import SKY, VERMILION, canvas, finished, name_ticks
 from regx.plot._shapes import MOST_NAMED, bins, cloud, diagonal, guides, name_worst
@@ -43,7 +43,7 @@ def residuals(
 def _values(fit: Fit, name: str) -> tuple[Any, Any]:
     """A column as numbers, and its levels if it holds text."""
     if name in fit.names or fit.source is None:
-        return fit.factor.data[:, place_of(name, fit.names)], None
+        return fit.factor.design.columns[:, place_of(name, fit.names)], None
     values = fit.source.per_row(name, name)
     if values.dtype.kind in "fiu":
         return values, None
@@ -108,7 +108,7 @@ def observed(
             raise ValueError(
                 f"the validation has {len(x):,} rows, and the model {len(fit.residuals):,}"
             )
-    y = in_fit(fit, fit.with_offset(fit.factor.data[:, -1]))
+    y = in_fit(fit, fit.with_offset(fit.factor.response.values))
     ax = canvas(ax, f"Observed against {kind}", kind, fit.labels.response)
     cloud(ax, x, y)
     diagonal(ax, y)

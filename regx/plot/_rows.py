@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regx._boxcox.power import smooth_power
-from regx._boxcox.result import BoxCox
 from regx._diagnostics.unusual import unusual
+from regx._learning.procedure import Procedure, chain
 from regx._model.fit import Fit
-from regx._model.procedure import Procedure, chain
+from regx._procedures.boxcox.power import smooth_power
+from regx._procedures.boxcox.result import BoxCox
 from regx._validation.external import External
 from regx.plot._canvas import GREEN, canvas, finished, whole_ticks
 from regx.plot._shapes import cloud, guides, name_worst
@@ -51,7 +51,9 @@ def _external_residuals(model: Fit | Procedure, fit: Fit, new: External) -> Any:
     for step in chain(model._single()):
         if isinstance(step, BoxCox):
             y = smooth_power(fit.ops, np.log(np.where(y > 0, y, np.nan) / step.scale), step.lam)
-    return (y[0] - y[1]) / (fit.sigma * np.sqrt((1 + new.leverage) * fit.n / fit.factor.total))
+    return (y[0] - y[1]) / (
+        fit.sigma * np.sqrt((1 + new.leverage) * fit.n / fit.factor.design.total)
+    )
 
 
 def by_row(

@@ -6,8 +6,8 @@ import numpy as np
 
 from regx._backend.choice import is_dask
 from regx._backend.options import listing, nearest
+from regx._learning.procedure import Procedure, final_fit
 from regx._model.fit import Fit, require_fit
-from regx._model.procedure import Procedure
 from regx._model.result import Result
 
 R = TypeVar("R", bound=Result)
@@ -28,10 +28,8 @@ def of_kind(result: Any, kind: type[R]) -> R:
 def fit_of(model: Any) -> Fit:
     """A fit, or the one that a selection or Box-Cox ends with."""
     if not isinstance(model, Procedure):
-        return require_fit(of_kind(model, Fit))
-    if not hasattr(type(model), "fit"):
-        raise TypeError("this plot is of least squares, and a ridge is not: pass its `inner`")
-    return require_fit(model._single().fit)  # type: ignore[attr-defined]
+        return require_fit(of_kind(model, Fit)).in_memory()
+    return require_fit(final_fit(model._single(), "has no such plot")).in_memory()
 
 
 def place_of(name: Any, names: tuple[str, ...]) -> int:
@@ -61,5 +59,7 @@ def labels_of(fit: Fit) -> Any:
 def in_fit(fit: Fit, values: Any) -> Any:
     """NaN for the rows of weight 0, which are then not drawn."""
     return (
-        values if fit.factor.weights is None else np.where(fit.factor.weights > 0, values, np.nan)
+        values
+        if fit.factor.design.weights is None
+        else np.where(fit.factor.design.weights > 0, values, np.nan)
     )

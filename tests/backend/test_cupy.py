@@ -11,8 +11,8 @@ import regx
 from benchmarks import gpu
 from benchmarks.measure import problem
 from regx._backend import ops_for, ops_of, stream
-from regx._resampling.engine import choose_method
-from regx._resampling.plan import plan_for
+from regx._resampling.batches import plan_batches
+from regx._resampling.loop import plan_for
 from tests.cupy_standin import events, has_card, real_or_stand_in
 
 stand_in_only = pytest.mark.skipif(has_card(), reason="needs the stand-in's counters or faults")
@@ -36,8 +36,10 @@ def fit(request, ops, monkeypatch):
     if request.param == "gradients":  # A card's own balance would need hundreds of columns.
         monkeypatch.setattr(ops, "flops_per_pass", 0)
     fit = regx.fit(*problem(8000, 64 if request.param == "gradients" else 4), backend="cupy")
-    method = choose_method(fit, plan_for(fit, regx.Bootstrap(8), 0, None)[0], 4)
-    assert bool(method.steps) == (request.param == "gradients")
+    plan = plan_for(fit, regx.Bootstrap(8), 0, None)[0]
+    assert bool(plan_batches(ops, fit.factor.design, plan, 4).descent) == (
+        request.param == "gradients"
+    )
     return fit
 
 

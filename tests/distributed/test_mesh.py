@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regx
-from tests.oracle import assert_close, problem
+from tests.oracle import assert_close, data_of, problem
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_refusals(fits):
 
 
 def test_inside_the_users_own_mesh_with_sharded_rows(jax, fits):
-    mesh, data = jax.make_mesh((4,), ("rows",)), fits[0].factor.data
+    mesh, data = jax.make_mesh((4,), ("rows",)), data_of(fits[0])
     with jax.set_mesh(mesh):
         X, y = (jax.device_put(a, jax.P("rows")) for a in (data[:, 1:-1], data[:, -1]))
         found = regx.validate(regx.fit(X, y), regx.Bootstrap(8), mesh=mesh)

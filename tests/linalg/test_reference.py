@@ -64,7 +64,7 @@ def test_ames_matches_r(ames):
 
 @pytest.mark.parametrize("scheme", [regx.KFold(10), regx.Bootstrap(6)], ids=repr)
 def test_ames_resamples_equal_literal_refits(ames, scheme):
-    design, y = ames.factor.data[:, :-1], ames.factor.data[:, -1]
+    design, y = ames.factor.design.columns, ames.factor.response.values
     design = design / np.linalg.norm(design, axis=0)
     result, unscored = regx.validate(ames, scheme), 0
     for counts, error in zip(scheme.counts(len(y), 0), result.mse_by_resample, strict=True):
@@ -81,7 +81,7 @@ def test_ames_resamples_equal_literal_refits(ames, scheme):
 
 def test_near_collinear_spectra_equal_literal_refits(reference):
     fit = regx.fit("fat ~ .", reference / "real/tecator.csv")
-    scheme, data = regx.KFold(5), fit.factor.data
+    scheme, data = regx.KFold(5), oracle.data_of(fit)
     expected = oracle.validation(data[:, :-1], data[:, -1], scheme.counts(len(data), 0))
     assert not fit.aliased.any()
     assert_close(regx.validate(fit, scheme).mse_by_resample, expected["mse_by_resample"], 1e-7)

@@ -4,6 +4,8 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+
+from tests.oracle import data_of
 from scipy import stats
 
 
@@ -20,7 +22,7 @@ class Literal:
 
     @classmethod
     def of(cls, fit):
-        data, first = np.asarray(fit.factor.data), int(fit.labels.intercept)
+        data, first = data_of(fit), int(fit.labels.intercept)
         terms = [[j - first for j in term.columns] for term in fit.labels.terms]
         needs = [term.needs for term in fit.labels.terms]
         return cls(data[:, first:-1], data[:, -1], fit.weights, terms, needs, first)

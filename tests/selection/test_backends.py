@@ -36,7 +36,7 @@ def by_p_values(fit):
 
 
 def narrowed(xp, fit):
-    X, y = fit.factor.data[:, 1:-1], fit.factor.data[:, -1]
+    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
     return replace(regx.fit(X, y, dtype=f"float{xp.bits}"), labels=fit.labels)
 
 

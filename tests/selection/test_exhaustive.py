@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regx
-from regx._selection import exhaustive
+from regx._procedures.selection import exhaustive
 from tests.oracle import assert_close, problem
 from tests.selection.literal import Literal, as_sets, table
 

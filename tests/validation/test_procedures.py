@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import regx
-from tests.oracle import assert_close, problem
+from tests.oracle import assert_close, data_of, problem
 from tests.selection.literal import table
 
 PROCEDURES = {
@@ -47,7 +47,10 @@ def wide():
 
 def training_fit(fit, counts, repeat):
     """The encoding is fixed, so the table is rebuilt from the design."""
-    data, weights = fit.factor.data, np.ones(len(counts)) if fit.weights is None else fit.weights
+    data, weights = (
+        data_of(fit),
+        np.ones(len(counts)) if fit.weights is None else fit.weights,
+    )
     rows = np.repeat(np.arange(len(counts)), counts if repeat else counts > 0)
     # With counts, an inner leave-one-out removes every copy; test_ridge.py checks that literally.
     times = None if repeat else counts[rows]
@@ -56,7 +59,7 @@ def training_fit(fit, counts, repeat):
 
 
 def loop(fit, procedure, counts, repeat=True):
-    X, y = fit.factor.data[:, 1:-1], fit.factor.data[:, -1]
+    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
     weights = np.ones(len(y)) if fit.weights is None else fit.weights
     models = [procedure(training_fit(fit, row, repeat)) for row in counts]
     predicted = np.array([model.predict(X) for model in models])
@@ -159,7 +162,7 @@ def test_frozen_keeps_the_choices():
 @pytest.mark.parametrize("name", ["stepwise", "press", "exhaustive", "ridge", "all"])
 def test_a_held_out_response_changes_nothing_that_was_chosen(name):
     fit, scheme = plain(), regx.Bootstrap(40)
-    X, y = fit.factor.data[:, 1:-1], fit.factor.data[:, -1]
+    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
     held = scheme.counts(30, 0)[:, 11] == 0
     before, after = (
         regx.resample(
@@ -218,7 +221,7 @@ def by_size(fit):
 
 @pytest.mark.slow_to_compile
 def test_every_lane(xp):
-    data = plain().factor.data
+    data = data_of(plain())
     fit, expected = (regx.fit(data[:, 1:-1], data[:, -1], dtype=f"float{b}") for b in (xp.bits, 64))
     for found, wanted in zip(xp.on_fit(honest, fit), honest(expected), strict=True):
         assert_close(found, wanted, xp.pick(1e-8, 5e-3))

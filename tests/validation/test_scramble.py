@@ -10,7 +10,7 @@ from tests.validation.test_procedures import PROCEDURES, plain, wide, with_facto
 
 def assert_scrambled(fit, procedure):
     found = regx.scramble(procedure(fit), 9, seed=2, batch=4)
-    X, y = fit.factor.data[:, 1:-1], fit.factor.data[:, -1]
+    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
     assert (np.sort(found.orders()) == np.arange(len(y))).all()
     fits = [regx.fit(X, y[order], weights=fit.weights) for order in (*found.orders(), slice(None))]
     models = [procedure(replace(each, labels=fit.labels)) for each in fits]

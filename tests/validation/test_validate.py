@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import regx
-from regx._resampling.engine import choose_method
-from regx._resampling.plan import plan_for
+from regx._resampling.batches import plan_batches
+from regx._resampling.loop import plan_for
 from tests import oracle
 from tests.oracle import D8_X, D8_Y, assert_close, assert_validation
 
@@ -137,7 +137,8 @@ def test_rows_in_blocks_equal_literal_refits(xp64, monkeypatch, scheme, awkward)
     for kind in {type(fit.ops), type(fit.map_arrays(xp64.array).ops)}:
         monkeypatch.setattr(kind, "workspace", lambda *_: 400_000)
         monkeypatch.setattr(kind, "block_cells", 5000)
-    assert choose_method(fit, plan_for(fit, scheme, 5, None)[0], None).tall_batch == 15
+    batches = plan_batches(fit.ops, fit.factor.design, plan_for(fit, scheme, 5, None)[0], None)
+    assert (batches.fills_memory, batches.size) == (True, 15)
 
     result, refits = xp64.on_fit(
         lambda fit: (regx.validate(fit, scheme, seed=5), regx.resample(fit, scheme, seed=5)), fit

@@ -1,0 +1,94 @@
+"""`boxcox`: checks its options, and names the cause of a refusal."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from regx._backend.choice import move, to_host
+from regx._backend.options import share, whole
+from regx._learning.data import data_of
+from regx._learning.procedure import start_after
+from regx._model.fit import Fit
+from regx._model.inputs import as_array
+from regx._model.labels import name_rows
+from regx._model.result import Status
+from regx._procedures.boxcox import kernels
+from regx._procedures.boxcox.result import BoxCox
+from regx._procedures.boxcox.steps import BestPower
+
+_MOST_POINTS = 10_000
+
+
+def boxcox(
+    model: Fit,
+    *,
+    bounds: tuple[float, float] = (-2.0, 2.0),
+    points: int | None = None,
+    level: float = 0.95,
+    lam: Any = None,
+) -> BoxCox:
+    """Find the power λ of a positive response that makes the regression's likelihood highest.
+
+    The profile is computed at `points` powers within `bounds`, by default 101. The maximum and the
+    ends of the interval are then refined between them. With `lam`, the model uses that power
+    instead, and validation holds it fixed.
+
+    Examples:
+        >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
+        >>> found.rounded_name
+        'the square root'
+    """
+    fit = start_after(model, "boxcox", needs_all=("transformation", "columns")).fit
+    if fit.has_offset:
+        raise ValueError(
+            "an offset is on the response's own scale, which Box-Cox would change: make it an "
+            "ordinary term, or subtract it first, as in I(y - z) ~ x"
+        )
+    ops, search, level = fit.ops, _search(bounds, points), share("level", level)
+    with ops.scope():
+        given = None if lam is None else move(ops, as_array("lam", lam))
+    if given is not None and given.ndim:
+        raise ValueError(f"lam has shape {tuple(given.shape)}; it must be one number")
+    arrays = fit.status, data_of(fit), fit.weights, given
+    values = ops.run(kernels.search_profile, *arrays, search=search, level=level)
+    if not ops.is_traced() and (status := Status(int(values["status"]))):
+        raise ValueError(_why_refused(fit, status, lam))
+    return BoxCox(inner=fit, is_frozen=lam is not None, level=level, search=search, **values)
+
+
+def _search(bounds: Any, points: Any) -> BestPower:
+    ends = list(bounds) if np.iterable(bounds) else []
+    if not (
+        len(ends) == 2
+        and all(isinstance(end, Real) for end in ends)
+        and -20 <= ends[0] < ends[1] <= 20
+    ):
+        raise ValueError(f"bounds is {bounds!r}; it must be (low, high), from -20 to 20")
+    least = math.ceil(4 * (ends[1] - ends[0])) + 1
+    points = max(least, 101) if points is None else points
+    if whole("points", points, max(least, 5)) > _MOST_POINTS:
+        raise ValueError(f"points is {points:,}; the limit is {_MOST_POINTS:,}")
+    return BestPower(float(ends[0]), float(ends[1]), int(points))
+
+
+def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
+    if Status.NOT_POSITIVE in status:
+        (rows,) = fit.add_up(_not_positive)
+        return (
+            f"Box-Cox needs a positive response, but {fit.labels.response} is 0 or less in "
+            f"{name_rows(rows)}: add a constant to it, or leave those rows out"
+        )
+    if Status.BAD_PARAMETER in status:
+        return f"lam is {lam!r}; it must be finite"
+    return (
+        "the model fits every power of the response exactly, so no λ is better than another "
+        f"(rank {int(fit.rank)} on {int(fit.n):,} rows): use fewer terms, or give lam="
+    )
+
+
+def _not_positive(fit: Fit) -> tuple[list[Any]]:
+    bad = to_host(fit.factor.response.values) <= 0
+    bad &= True if fit.factor.design.weights is None else to_host(fit.factor.design.weights) > 0
+    return (np.asarray(fit.labels.of_rows(len(bad)))[bad].tolist(),)

@@ -1,0 +1,134 @@
+"""The result of `boxcox`."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, derived
+from regx._backend.choice import move
+from regx._backend.tree import static
+from regx._display import Description, Table, to_frame
+from regx._learning.data import data_of
+from regx._learning.fitted import Predictor, Step
+from regx._learning.procedure import Onward, Procedure, Recipe
+from regx._learning.transformation import BackTransformed
+from regx._model.fit import Fit
+from regx._model.inputs import as_array
+from regx._model.labels import sides_of
+from regx._procedures.boxcox import kernels
+from regx._procedures.boxcox.power import Power
+from regx._procedures.boxcox.steps import BestPower, FixedPower
+
+
+class BoxCox(Procedure):
+    """The power of the response that suits the model. Make one with `regx.boxcox`."""
+
+    FIELDS: ClassVar = (
+        *("lam", "interval", "level", "rounded", "scale", "at_edge"),
+        *("names", "coef", "grid", "loglik"),
+    )
+
+    lam: Array  #: λ: the maximum of the profile, unless it was given
+    interval: Array  #: (2,) from the likelihood ratio, cut off at the bounds
+    rounded: Array  #: 1 if that is in the interval, else the nearest familiar power in it, else NaN
+    at_edge: Array  #: whether the maximum lies at one of the bounds
+    scale: Array  #: what is transformed is y/scale
+    grid: Array
+    loglik: Array  #: the profile on `grid`, Jacobian included
+    cutoff: Array  #: the log-likelihood at the ends of the interval
+    level: float = static()
+    search: BestPower = static()
+
+    @derived
+    def fit(self) -> Fit:
+        """The fit of the transformed response."""
+        base, ops, lam, scale = self.base, self.ops, self.lam, self.scale
+        labels = base.labels
+        response = f"boxcox({labels.response})"
+        formula = labels.formula and f"{response} ~ {sides_of(labels.formula)[1]}"
+        labels = replace(labels, response=response, formula=formula)
+
+        def transformed(X: Array, y: Array) -> tuple[Array, Array]:
+            return X, ops.run(kernels.transform, y, lam, scale)
+
+        return base.with_data(transformed, labels, base.source)
+
+    @property
+    def coef(self) -> Array:
+        """Those of `fit`."""
+        return self.fit.coef
+
+    @property
+    def rounded_name(self) -> str | None:
+        """The rounded power in words, such as "the cube root". Eager only."""
+        rounded = float(self._single().rounded)
+        return next(
+            (name for lam, name in kernels.FAMILIAR.items() if abs(lam - rounded) < 1e-6), None
+        )
+
+    def profile(self, lam: Any) -> Array:
+        """The log-likelihood at any powers. Under jax it can be differentiated, at 0 too."""
+        base, ops = self.base, self.ops
+        with ops.scope():
+            lam = move(ops, as_array("lam", lam))
+        return ops.run(kernels.profile_at, data_of(base), base.weights, lam)
+
+    def to_frame(self) -> Any:
+        """The profile."""
+        host = self._single()
+        return to_frame(Table("lam", host.grid, {"loglik": host.loglik}))
+
+    @property
+    def _power(self) -> Power:
+        with self.ops.scope():
+            return Power(self.lam[None], self.scale[None])
+
+    @property
+    def _recipe(self) -> Recipe:
+        frozen = Step(FixedPower(), self._power)
+        return Recipe("Box-Cox", Step(self.search), frozen, has_smoother=True)
+
+    @property
+    def _own_predictor(self) -> Predictor:
+        return BackTransformed(self.fit.predictor, self._power)
+
+    @property
+    def _onward(self) -> Onward:
+        return Onward(self.fit, self._power)
+
+    def _notes(self) -> list[str]:
+        base, (low, high) = self.base, self.interval
+        notes = list(base.labels.rows.notes) if base.labels.rows else []
+        if self.at_edge:
+            notes.append(
+                "The maximum lies at the edge of the range, so the best power may lie beyond it. "
+                "Widen the bounds, and look for outliers first."
+            )
+        elif low == self.grid[0] or high == self.grid[-1]:
+            notes.append("The interval is cut off at the edge of the range.")
+        if np.isnan(low):
+            notes.append("The model fits every power exactly, so there is no profile or interval.")
+        elif self.rounded == 1:
+            notes.append("1 is inside the interval, so no transformation is needed.")
+        elif name := self.rounded_name:
+            notes.append(f"The nearest familiar power inside the interval is {name}.")
+        else:
+            notes.append("No familiar power is inside the interval, so rounded is NaN.")
+        return [
+            *notes,
+            f"The fit is that of ((y/scale)^λ − 1)/λ. Predictions are on the scale of "
+            f"{base.labels.response}, and estimate its median.",
+        ]
+
+    def _describe(self) -> Description:
+        base, (low, high) = self.base, self.interval
+        figures = {
+            "λ": self.lam,
+            f"{100 * self.level:g}% interval": f"{low:.4g} to {high:.4g}",
+            "rounded": self.rounded,
+            "scale": self.scale,
+            **{"R²": self.fit.r2, "Q²": self.fit.q2},
+        }
+        title = f"Box-Cox transformation{f' for {base.formula}' if base.formula else ''}"
+        return Description(title, self.fit.describe().table, figures, self.notes)

@@ -1,0 +1,169 @@
+"""Every criterion for each model that a selection passed through."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regx._backend import Array, Ops, derived, distributions
+from regx._backend.tree import static
+from regx._display import Description, Table
+from regx._linalg.factor import Factor
+from regx._linalg.root import Root
+from regx._model.fit import Fit
+from regx._model.result import Result
+from regx._model.statistics import Summary, ratio
+from regx._procedures.selection.criteria import CRITERIA, Models, every_criterion
+from regx._procedures.selection.press import press_along
+from regx._procedures.selection.rule import Rule, Search
+
+
+def _measure(name: str, doc: str | None = None) -> Any:
+    def get(path: "Path") -> Array:
+        return path.of_models(name)[..., : path.search.rss.shape[-1] - (not path.by_steps)]
+
+    return property(get, doc=doc)
+
+
+class Path(Result):
+    """One entry for each model: the start and each step, or the best subset of each size.
+
+    The arrays have a fixed length, and are padded with NaN. `reached` marks the real entries.
+    """
+
+    MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
+    FIELDS: ClassVar = ("selected", *MEASURES)
+
+    fit: Fit  #: on all the candidates
+    root: Root
+    search: Search
+    rule: Rule = static()
+
+    size = _measure("size", "The number of terms.")
+    rank = _measure("rank", "p, with the intercept.")
+    rss, r2 = _measure("rss"), _measure("r2")
+    q2 = _measure("q2", "Optimistic, since the same rows chose the terms.")
+    p_value = _measure("p_value", "The partial F test of the step; optimistic too.")
+
+    def __getattr__(self, name: str) -> Array:
+        """Each criterion, under its name."""
+        if name not in CRITERIA:
+            raise AttributeError(f"a Path has no attribute {name!r}")
+        return _measure(name).fget(self)
+
+    @property
+    def ops(self) -> Ops:
+        return self.fit.ops
+
+    @property
+    def by_steps(self) -> bool:
+        return self.rule.method != "exhaustive"
+
+    @property
+    def reached(self) -> Array:
+        return self.rss == self.rss
+
+    @derived
+    def selected(self) -> Array:
+        """(models, terms) masks."""
+        return self.search.chosen[0, : self.reached.shape[0], :] & self.reached[:, None]
+
+    @property
+    def moves(self) -> list[str]:
+        """Each model's step, as "+ x1", or for best subsets its terms. Eager only."""
+        host = self._single()
+        names = np.array([term.name for term in self.fit.labels.terms], object)
+        masks = host.selected[host.reached]
+        if not self.by_steps:
+            return [" + ".join(names[mask]) or "(none)" for mask in masks]
+        term = (masks[1:] != masks[:-1]).argmax(axis=1)
+        signs = np.where(masks[1:][np.arange(len(term)), term], "+", "-")
+        return ["start", *map("{} {}".format, signs, names[term])][: len(masks)]
+
+    def to_dict(self) -> dict[str, Any]:
+        reached = np.flatnonzero(self._single().reached)
+        fields = super().to_dict()
+        return (
+            fields
+            | {name: [fields[name][i] for i in reached] for name in self.FIELDS}
+            | {"moves": self.moves}
+        )
+
+    def table(self, names: dict[str, str], most: int = 60) -> Table:
+        columns = {label: getattr(self, name)[self.reached] for name, label in names.items()}
+        columns |= {k: v.astype(int) for k, v in columns.items() if k in ("size", "rank")}
+        return Table("step" if self.by_steps else "terms", self.moves, columns, most, digits=5)
+
+    def of_models(self, name: str) -> Array:
+        """A measure of each of the search's models, which for best subsets end with the best."""
+        if name == "p_value":
+            return self._tests
+        return (self._with_press if name in ("press", "q2") else self._from_rss)[name]
+
+    @derived
+    def _from_rss(self) -> dict[str, Array]:
+        return self._values(None)
+
+    @derived
+    def _with_press(self) -> dict[str, Array]:
+        """It needs a pass over the rows, and the others do not."""
+        return self._values(press_along(self.fit, self.root, self.search, self.rule))
+
+    @derived
+    def _tests(self) -> Array:
+        ops, values = self.ops, self._from_rss
+        return ops.run(
+            _test_steps, values["rss"], values["rank"], self.fit.n, by_steps=self.by_steps
+        )
+
+    def _values(self, press: Array | None) -> dict[str, Array]:
+        fit = self.fit
+        parts = fit.factor, fit.summary, fit.has_constant, self.root, self.search, press
+        return self.ops.run(_values, *parts, intercept=self.rule.intercept)
+
+    def _notes(self) -> list[str]:
+        reasons = {
+            "cp": "Cp is undefined, since the full model leaves no residual.",
+            "press": "PRESS and Q² are undefined where a row's leverage is 1.",
+            "aicc": "AICc is undefined with fewer than 3 residual degrees of freedom.",
+        }
+        return [
+            why
+            for name, why in reasons.items()
+            if np.isnan(getattr(self, name)[self.reached]).any()
+        ]
+
+    def _describe(self) -> Description:
+        shown = self.MEASURES if self.by_steps else self.MEASURES[:-1]
+        return Description("Selection path", self.table({m: m for m in shown}), notes=self.notes)
+
+
+def _values(
+    ops: Ops,
+    factor: Factor,
+    summary: Summary,
+    has_constant: Array,
+    root: Root,
+    search: Search,
+    press: Array | None,
+    *,
+    intercept: bool,
+) -> dict[str, Array]:
+    xp, n = ops.xp, ops.real(summary.n)
+    chosen, rss, rank = (a[0, ...] for a in search[:3])
+    padding = 0 * rss
+    rss = xp.where((rank == 0) & intercept, summary.tss + padding, rss * root.scale[0, -1] ** 2)
+    rank, press = rank + int(intercept) + padding, rss * xp.nan if press is None else press
+    variance = xp.where(factor.response.perfect, xp.nan, summary.sigma**2)
+    tss = xp.where(summary.tss > 0, summary.tss, xp.nan)
+    models = Models(rss, rank, press, n, tss, n - ops.real(has_constant), variance)
+    size = xp.sum(ops.real(chosen), axis=1) + padding
+    return every_criterion(xp, models) | {"size": size, "rank": rank, "rss": rss}
+
+
+def _test_steps(ops: Ops, rss: Array, rank: Array, n: Array, *, by_steps: bool) -> Array:
+    xp = ops.xp
+    rss_before, rank_before = (xp.concat([a[:1] * xp.nan, a[:-1]]) for a in (rss, rank))
+    share = ratio(ops, xp.minimum(rss, rss_before), xp.maximum(rss, rss_before))
+    df = xp.where((rank != rank_before) & by_steps, abs(rank - rank_before), xp.nan)
+    below = ops.real(n) - xp.maximum(rank, rank_before)
+    return distributions.partial_f_upper(ops, share, df, below)
