@@ -87,7 +87,8 @@ class BlockFit(Fit):
     def in_memory(self) -> Fit:
         raise TypeError(
             "this needs the rows in memory. A fit on dask can be given to influence, unusual, "
-            "validate, select, boxcox, collinearity and external; for the rest, fit a sample"
+            "validate, select (but not by PRESS), boxcox, collinearity and external; for the rest, "
+            "fit a sample"
         )
 
     def add_up(self, function: Callable[[Fit], Arrays]) -> Arrays:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -92,14 +93,16 @@ def _influence(fit: Any) -> BlockInfluence:
 
 @unusual_of.register(BlockFit)
 def _unusual(fit: Any, rules: str, chosen: Rules) -> BlockUnusual:
-    def of_part(part: Fit) -> Unusual:
-        return unusual_of(part, rules, chosen)
-
+    of_part = partial(_of_part, rules, chosen)
     names = "outlier", "high_leverage", "influential"
     masks = fit.each_row(lambda part: tuple(map(vars(of_part(part)).get, names)))
     fields = vars(of_part(fit.without_rows())) | dict(zip(names, masks, strict=True))
     fields |= {"fit": fit, "influence": _influence(fit), "of_part": of_part}
     return BlockUnusual(**fields)
+
+
+def _of_part(rules: str, chosen: Rules, part: Fit) -> Unusual:
+    return unusual_of(part, rules, chosen)
 
 
 def _worst(tables: Sequence[Table]) -> Table:

@@ -104,6 +104,8 @@ class BlockSets(Sets):
             (None, data.factor.design.total) if is_own else (self.cholesky, self.moments.total)
         )
         found = roots.from_basis(data, self.size, cholesky, total, None)
+        if is_own:
+            found = found._replace(distinct=self._own_distinct())
         trusted = np.full(self.size, self.has_own_response) & (is_own or self.cholesky.trusted)
         if not len(places := np.flatnonzero(~trusted)):
             return found

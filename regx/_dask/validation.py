@@ -63,13 +63,18 @@ def _plan(fit: BlockFit, scheme: Any, seed: Any, groups: Any) -> Any:
 
 @run.register(BlockFit)
 def _run(fit: BlockFit, asked: Run) -> Figures:
-    ops, (model, *_), plan, draws, batch, _ = asked
-    if isinstance(plan.scheme, LeaveOneOut):
-        if isinstance(model, Procedure):
+    with fit.ops.scope():
+        if not isinstance(asked.plan.scheme, LeaveOneOut):
+            return _resampled(fit, asked)
+        if isinstance(asked.models[0], Procedure):
             raise ValueError(
-                f"on dask, a procedure cannot be repeated for each of {plan.rows:,} rows: use folds"
+                f"on dask, a procedure cannot be repeated for each of {fit.length:,} rows: use folds"
             )
-        return Figures([_leave_one_out(fit, plan)], None, BlockValidation)
+        return Figures([_leave_one_out(fit, asked.plan)], None, BlockValidation)
+
+
+def _resampled(fit: BlockFit, asked: Run) -> Figures:
+    ops, (model, *_), plan, draws, batch, _ = asked
     needed = _GRAM_BYTES * plan.total * (len(fit.names) + 1) ** 2
     within_memory(f"{plan.total:,} resamples", needed, ops.memory())
     counts = partial(plan.scheme.draw_part, ops, draws.seed, plan.rows)

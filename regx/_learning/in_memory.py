@@ -228,11 +228,6 @@ class MemorySets(Sets):
         other.transforms = ()
         return other
 
-    def with_groups(self, groups: Groups) -> Self:
-        other = self._changed(weights=False, response=False)
-        other.groups = groups
-        return other
-
     def split(self, scheme: Any, seed: int = 0) -> tuple[Self, Array]:
         inner = self.inner_sets(scheme, seed, self.ops.arange(self.count_folds(scheme)))
         return inner, self.ops.real(inner.by_row.scored) > 0

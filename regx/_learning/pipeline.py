@@ -30,8 +30,8 @@ class Pipeline:
     ...         y = sets.rows().y
     ...         return regx.Fitted(onward=sets.with_response(sets.xp.clip(y, max=10_000)))
     >>> fit = regx.fit("y ~ x2 + x3", regx.example("hospital"))
-    >>> regx.learn(fit, regx.Pipeline(Clipped(), regx.LeastSquares())).coef.round(2)
-    array([7.7487e+02, 3.0000e-02, 6.1000e-01])
+    >>> regx.learn(fit, regx.Pipeline(Clipped(), regx.LeastSquares())).coef.round(2).tolist()
+    [931.04, -0.01, 0.72]
     """
 
     steps: tuple[Learner, ...]

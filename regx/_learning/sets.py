@@ -20,6 +20,7 @@ from regx._learning.roots import Cholesky, Moments, Vectors
 from regx._learning.rows import HeldOut, Transform
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root, distinct_rows
+from regx._resampling.groups import Groups
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class Sets(InKernel, ABC):
         self.transforms: tuple[Transform, ...] = ()
         self.columns: Array | None = None
         self.widest: int | None = None  #: the most columns that any set may use
+        self.groups: Groups | None = None  #: that inner folds keep whole
         # What a set was made from, so that they share the work that is the same for both.
         self._same_weights: Sets | None = None
         self._same_response: Sets | None = None
@@ -113,6 +115,11 @@ class Sets(InKernel, ABC):
         """Only those of the mask (B, p), which has at most `widest` for any set."""
         other = self._changed(weights=False, response=False)
         other.columns, other.widest = columns, widest
+        return other
+
+    def with_groups(self, groups: Groups | None) -> Self:
+        other = self._changed(weights=False, response=False)
+        other.groups = groups
         return other
 
     def has_data_of(self, other: "Sets") -> bool:

@@ -35,6 +35,8 @@ class Tuned:
         error is the standard deviation of the folds' errors over the root of their number.
     seed : int, default 0
         Chooses the inner folds.
+    whole_groups : bool, default True
+        If False, the inner folds are of rows, whatever groups there are.
 
     References
     ----------
@@ -49,6 +51,7 @@ class Tuned:
     scheme: Scheme = field(default_factory=KFold)
     rule: TuningRule = "min"
     seed: int = 0
+    whole_groups: bool = True
 
     def __post_init__(self) -> None:
         choose("rule", self.rule, get_args(TuningRule))
@@ -67,9 +70,10 @@ class Tuned:
         return f"{name_of(self.learner)}, tuned by {self.scheme}"
 
     def fit(self, sets: Sets, given: Any) -> Fitted:
+        sets = sets if self.whole_groups or sets.groups is None else sets.with_groups(None)
         ops, xp, fitted = sets.ops, sets.xp, self.learner.fit(sets, given)
         path = _required_path(self.learner, sets, fitted)
-        is_exact = isinstance(self.scheme, LeaveOneOut) and getattr(sets, "groups", None) is None
+        is_exact = isinstance(self.scheme, LeaveOneOut) and sets.groups is None
         if is_exact and self.rule == "min" and fitted.loo is not None:
             mse, margin = fitted.loo / sets.n[:, None], None
         else:

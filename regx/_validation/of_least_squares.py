@@ -72,8 +72,11 @@ def _of_folds(engine: Engine, copies: Array, draw: Draw) -> Collected:
 
     def carefully(members: Array) -> HeldErrors:
         refits, rows = engine.refit(engine.counts(draw, members)), ops.take(held, members)
-        own = partial(xp.take_along_axis, indices=xp.where(rows < length, rows, 0), axis=1)
-        return HeldErrors(ops.real(own(refits.predictable)), own(refits.residuals))
+        rows, found = (
+            xp.where(rows < length, rows, 0),
+            (ops.real(refits.predictable), refits.residuals),
+        )
+        return HeldErrors(*(xp.take_along_axis(each, rows, axis=1) for each in found))
 
     errors = HeldErrors(ops.full(held.shape, 1.0), residuals)
     size = engine.batches.careful_size

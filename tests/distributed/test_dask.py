@@ -234,7 +234,7 @@ def test_refusals():
     for function in (regx.assumptions, regx.robust, regx.ridge, regx.scramble, regx.hat_matrix):
         with pytest.raises(TypeError, match="needs the rows in memory"):
             function(fit)
-    with pytest.raises(ValueError, match="on dask use another criterion"):
+    with pytest.raises(TypeError, match="needs the rows in memory"):
         regx.select(fit, criterion="press")
     X, y, _ = problem(20, 2)
     with pytest.raises(ValueError, match="0 or less in rows"):

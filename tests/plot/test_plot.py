@@ -152,7 +152,7 @@ def test_names_are_not_mathematics_or_tex():
 @pytest.mark.parametrize(
     ("draw", "arguments", "message"),
     [
-        (plot.williams, (SHRUNK,), "a ridge is not"),
+        (plot.williams, (SHRUNK,), "ridge is not least squares"),
         (plot.cp, (FIT,), "got a Fit where a regx.Selection is needed"),
         (plot.added_variable, (FIT, "X1"), "Did you mean 'x1'"),
         (plot.deleted_coef, (regx.fit(X[:, [0, 0]], Y), "x2"), "x2 is aliased"),

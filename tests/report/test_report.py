@@ -171,6 +171,7 @@ def test_every_kind_of_result_prints_pickles_and_makes_a_frame():
         *(FIT, best, best.path, scores, scores.choices, checks, checks.qq, checks.outliers),
         *(function(FIT) for function in (*of_fit, regx.bootstrap_coef, regx.scramble)),
         *(regx.compare(FIT, best.fit), regx.bias_variance(best.frozen)),
+        regx.learn(FIT, regx.LeastSquares()),
         *(regx.external(FIT, regx.example()), FIT.predict_interval(regx.example())),
     ]
     for result in results:

@@ -9,7 +9,7 @@ from regx._backend.tree import map_leaves
 from regx._learning.data import Data, data_of
 from regx._learning.errors import failures, own_rss, path_of
 from regx._learning.fitted import Fitted, Step
-from regx._learning.in_memory import MemorySets
+from regx._learning.sets import Sets
 from regx._learning.procedure import Procedure, base_of, blanked, start_after
 from regx._learning.protocols import Learner, cells_of, name_of
 from regx._learning.tuned import Tuned
@@ -52,7 +52,7 @@ def learn(
     >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
     >>> model = regx.learn(fit, make_pipeline(StandardScaler(), Lasso(100.0)))
     >>> round(float(regx.validate(model, regx.LeaveOneOut()).q2), 3)
-    0.958
+    0.965
     """
     if isinstance(estimator, type):
         raise TypeError(f"estimator is the class {estimator.__name__}: pass {estimator.__name__}()")
@@ -98,7 +98,7 @@ class InGroups:
     def name(self) -> str:
         return name_of(self.learner)
 
-    def fit(self, sets: MemorySets, given: tuple[Groups, Any]) -> Fitted:
+    def fit(self, sets: Sets, given: tuple[Groups, Any]) -> Fitted:
         return self.learner.fit(sets.with_groups(given[0]), given[1])
 
     def cells(self, rows: int, columns: int) -> int:

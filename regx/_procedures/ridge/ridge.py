@@ -127,7 +127,7 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
 
 def _tuned(penalties: Array | None) -> Step:
     path = RidgePath(len(DEFAULT) if penalties is None else penalties.shape[0])
-    return Step(Tuned(path, LeaveOneOut()), penalties)
+    return Step(Tuned(path, LeaveOneOut(), whole_groups=False), penalties)
 
 
 def _ridge(
