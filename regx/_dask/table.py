@@ -39,7 +39,8 @@ def encode_table(
     table: Any, formula: str | None, intercept: bool, given: dict[str, Any]
 ) -> Encoded:
     """`given` holds the weights, the counts and without a formula y: names, or dask columns."""
-    table = table.rename(columns=str)
+    given_table, table = table, table.rename(columns=str)
+    own_heading = dict(zip(table.columns, given_table.columns, strict=True))
     columns = {name: value for name, value in given.items() if not isinstance(value, str)}
     for name, column in columns.items():
         if not hasattr(column, "npartitions") or column.ndim != 1 or not hasattr(column, "index"):
@@ -54,7 +55,9 @@ def encode_table(
     columns = {given[name]: column for name, column in columns.items()}
 
     def blocks_of(names: Sequence[str]) -> Blocks:
-        own = table[[name for name in names if name not in columns]]
+        # Chosen before they are renamed, or dask would keep the others in its graph.
+        own = given_table[[own_heading[name] for name in names if name not in columns]]
+        own = own.rename(columns=str)
         return dask_blocks.of_table(own, columns).changed(_joined)
 
     y, head = given.pop("y", None), _first_rows(blocks_of(table.columns))

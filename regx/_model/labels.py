@@ -42,6 +42,9 @@ class Source(Protocol):
     def per_row(self, name: str, values: Any) -> Any:
         """A column's name, or values aligned with the table, as values for the rows in the fit."""
 
+    def notes_on(self, name: str) -> list[str]:
+        """What a reader should know of how a name was matched to a column."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -52,6 +55,25 @@ class Rows:
     notes: tuple[str, ...] = ()
     #: What a pickle holds instead, where the labels come from a column, such as people's names.
     unnamed: "Rows | None" = None
+
+    def noting(self, notes: Sequence[str]) -> "Rows":
+        unnamed = self.unnamed and self.unnamed.noting(notes)
+        return replace(self, notes=(*self.notes, *notes), unnamed=unnamed)
+
+    def without_names(self, text: str) -> str:
+        """A message in which each list of rows has the labels that a pickle would hold."""
+        if self.unnamed is None:
+            return text
+        names, plain = ([*rows.labels, *rows.dropped] for rows in (self, self.unnamed))
+        found = {str(a): str(b) for a, b in zip(names, plain, strict=True) if str(a) in text}
+        if not found:
+            return text
+        name = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+
+        def relabelled(listed: re.Match[str]) -> str:
+            return listed[1] + re.sub(name, lambda label: found[label[0]], listed[2])
+
+        return re.sub(rf"\b([Rr]ows? )((?:{name})(?:, (?:{name}))*)(?!\w)", relabelled, text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         rows = self.unnamed or self

@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 from regx._backend.options import choose
@@ -83,6 +84,21 @@ class Report:
                 file.write(json.dumps(self.to_dict(), allow_nan=False, indent=1) + "\n")
             else:
                 file.write(f"{self if kind == 'txt' else self.to_html()}\n")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Like any pickle, it names no row by a column that the model does not use."""
+        findings, evidence = self.findings, self.evidence
+        if rows := base_of(evidence.model).labels.rows:
+            findings = tuple(Finding._make(map(rows.without_names, each)) for each in findings)
+            missing = {name: rows.without_names(why) for name, why in evidence.missing.items()}
+            evidence = replace(evidence, missing=missing)
+        return Report, (findings, evidence, self.recipe)
+
+    def __copy__(self) -> "Report":
+        return replace(self)
+
+    def __deepcopy__(self, memo: Any) -> "Report":
+        return Report(self.findings, deepcopy(self.evidence, memo), deepcopy(self.recipe, memo))
 
     def __repr__(self) -> str:
         return exports.text(self.summary(), sections_of(self.evidence), self.recipe)

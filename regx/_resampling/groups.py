@@ -1,5 +1,6 @@
 """The labels of rows that move together."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from regx._backend import Array, Ops
 from regx._backend.choice import to_host
 from regx._model.fit import Fit
-from regx._model.labels import require_same_rows
+from regx._model.labels import Labels, require_same_rows
 
 
 class Groups(NamedTuple):
@@ -36,6 +37,14 @@ def one_grouping(of_scheme: Any, of_call: Any) -> Any:
     if of_scheme is not None and of_call is not None:
         raise ValueError("groups was given both to the scheme and to the call: give it once")
     return of_scheme if of_call is None else of_call
+
+
+def noting_groups(fit: Fit, groups: Any) -> Labels:
+    """The fit's labels, with a note if `groups` names a column in another letter case."""
+    labels, source = fit.labels, fit.source
+    if isinstance(groups, str) and source and labels.rows and (notes := source.notes_on(groups)):
+        return replace(labels, rows=labels.rows.noting(notes))
+    return labels
 
 
 def group_labels(groups: Any, rows: int) -> Any:

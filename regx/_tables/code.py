@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import keyword
 import re
 from collections.abc import Collection, Iterable, Iterator
 
@@ -22,30 +21,81 @@ _R_SPELLINGS = {
     r"Boundary\.knots": "write lower_bound= and upper_bound= for Boundary.knots",
     r"\d:\d": "write a list, such as [1, 2, 3], for 1:3",
 }
+_TOO_LONG = "a term is too long for Python: compute it as a column, or write sum([a, b, c])"
+_R_FUNCTIONS = {
+    "interaction": "write a:b for interaction(a, b)",
+    "cbind": "write a + b for cbind(a, b); a formula has one response",
+    "ordered": "write C(g, contr.poly) for ordered(g)",
+    "sd": "write x.std() for sd(x), or scale(x) to standardise",
+    "var": "write x.var() for var(x)",
+    "quantile": "write x.quantile(0.5) for quantile(x, 0.5)",
+    "rank": "write x.rank() for rank(x)",
+    "s": "write ns(x, 4) or bs(x, df=5) for a smooth term",
+}
 
 
 def variable_of(text: str, headings: Collection[str]) -> Variable:
     """A piece of Python, spaced in the standard way."""
-    tree = tree_of(text, headings)
-    callees = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    bound, columns = _bound_names(tree), []
+    try:
+        return _variable(tree_of(text, headings), headings)
+    except RecursionError:
+        raise ValueError(_TOO_LONG) from None
+
+
+def _variable(tree: ast.expr, headings: Collection[str]) -> Variable:
+    nodes, columns = list(_in_order(tree)), []
+    for option in (node for node in nodes if isinstance(node, ast.keyword)):
+        if (name := name_of(option.value)) in ("T", "F") and name not in headings:  # R's raw=T
+            option.value = ast.Constant(name == "T")
+    callees = [node.func for node in nodes if isinstance(node, ast.Call)]
+    bound, operands = _bound_names(tree), [each for node in nodes for each in _operands(node)]
     for node in _in_order(tree):
-        is_name = isinstance(node, ast.Name)
-        if (name := name_of(node)) is None or (is_name and name in bound):
+        if (name := name_of(node)) is None or name in bound:
             continue
-        is_known = isinstance(node, ast.Name) and (node.id in NAMES or hasattr(builtins, node.id))
-        if is_name and node in callees:
-            if name == "offset" and node is not getattr(tree, "func", None):
-                raise ValueError("an offset can only be added, as in 'y ~ x + offset(z)'")
-            if not is_known:
-                raise ValueError(f"there is no function {name!r}{nearest(name, NAMES)}")
-        elif name in headings or not is_known:
+        known = _known(node)
+        if isinstance(node, ast.Name) and node in callees:
+            _require_function(name, known, is_outermost=node is getattr(tree, "func", None))
+        elif known is None or name in headings or (callable(known) and node in operands):
+            columns.append(
+                name
+            )  # In log(mean), mean is a column, although a function has its name.
+        elif name == "pi" and "pi" in map(str.casefold, headings):
             columns.append(name)
     return Variable(ast.unparse(tree), True, tuple(dict.fromkeys(columns)))
 
 
+def _known(node: ast.AST) -> object:
+    """What a name stands for if it is no column, or None."""
+    if not isinstance(node, ast.Name):
+        return None
+    return NAMES.get(node.id, getattr(builtins, node.id, None))
+
+
+def _require_function(name: str, known: object, is_outermost: bool) -> None:
+    if known is None:
+        raise ValueError(
+            _R_FUNCTIONS.get(name) or f"there is no function {name!r}{nearest(name, NAMES)}"
+        )
+    if name == "offset" and not is_outermost:
+        raise ValueError("an offset can only be added, as in 'y ~ x + offset(z)'")
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    """The parts of a node that must be values."""
+    match node:
+        case ast.BinOp(left, _, right):
+            return [left, right]
+        case ast.Compare(left, _, others):
+            return [left, *others]
+        case ast.UnaryOp(_, operand):
+            return [operand]
+        case ast.Call(ast.Name(name), [first, *_]) if name in NAMES:
+            return [first]
+    return []
+
+
 def tree_of(text: str, headings: Collection[str] = ()) -> ast.expr:
-    """A heading in backticks becomes a name, which keeps them unless it can do without."""
+    """A heading in backticks becomes a name, with the backticks in it."""
     quoted: dict[str, str] = {}
 
     def stand_in(found: re.Match[str]) -> str:
@@ -53,14 +103,14 @@ def tree_of(text: str, headings: Collection[str] = ()) -> ast.expr:
         dotted = found[2] and (found[2] in headings or re.search(r"\.(?:\d|\.|$)", found[2]))
         if not (found[1] or dotted):
             return found[0]
-        heading = found[2] or out_of_backticks(found[1])
-        is_plain = heading.isidentifier() and not keyword.iskeyword(heading)
-        quoted[name := f"_heading_{len(quoted)}_"] = heading if is_plain else in_backticks(heading)
+        quoted[name := f"_heading_{len(quoted)}_"] = found[1] or in_backticks(found[2])
         return name
 
     try:
         tree = ast.parse(_QUOTED_OR_DOTTED.sub(stand_in, text).strip(), mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+    except (RecursionError, MemoryError):
+        raise ValueError(_TOO_LONG) from None
+    except SyntaxError:
         hints = [hint for pattern, hint in _R_SPELLINGS.items() if re.search(pattern, text)]
         raise ValueError("; ".join([f"{text} is not valid Python", *hints])) from None
     for node in ast.walk(tree):

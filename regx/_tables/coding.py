@@ -39,6 +39,12 @@ def code_terms(
     terms: Sequence[Term], intercept: bool, factors: Collection[Variable]
 ) -> list[tuple[Piece, ...]]:
     """Each term's pieces. `factors` are the variables that span the constant."""
+    for term in terms:
+        if (count := sum(variable in factors for variable in term)) > MOST_FACTORS:
+            raise ValueError(
+                f"{term_name(term)} crosses {count} factors, and the limit is {MOST_FACTORS}: "
+                "join some of them in one column"
+            )
     spanned: set[Effect] = {frozenset()} if intercept else set()
     coded = []
     for term in terms:
@@ -91,11 +97,6 @@ def _unions(term: Term, sets: Collection[frozenset[Effect]]) -> list[frozenset[E
 
 def _effects(term: Term, factors: Collection[Variable]) -> list[Effect]:
     own = [variable for variable in term if variable in factors]
-    if len(own) > MOST_FACTORS:
-        raise ValueError(
-            f"{term_name(term)} crosses {len(own)} factors, and the limit is {MOST_FACTORS}: "
-            "join some of them in one column"
-        )
     left_out = product(*(((), (variable,)) for variable in own))
     return [frozenset(term).difference(*absent) for absent in left_out]
 

@@ -162,7 +162,9 @@ def _number(value: Any) -> Any:
 def _whole(value: Any) -> Any:
     """Integers keep all their digits."""
     if _kind(value) in "iu":
-        return value if value.dtype.itemsize == 8 else value.astype(np.int64)
+        return value.astype(
+            np.uint64 if str(value.dtype).lower().startswith("uint64") else np.int64
+        )
     return _number(value)
 
 

@@ -72,6 +72,8 @@ def _limited(basis: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(basis)
     def limited(x: Any, *args: Any, _state: dict[str, Any], **options: Any) -> Any:
         given = signature.bind(x, *args, **options).arguments
+        if np.ndim(given.get("df", 0)) or np.ndim(given.get("degree", 0)):
+            raise ValueError("it takes one column; for two, join two such terms with *")
         knots = np.size(given.get("knots", ()))
         _check_width(np.size(x), max(given.get("df") or 0, given.get("degree", 0), knots))
         return basis(x, *args, _state=_state, **options)
@@ -81,7 +83,7 @@ def _limited(basis: Callable[..., Any]) -> Callable[..., Any]:
 
 def _poly(x: Any, degree: int = 1, raw: bool = False, *, _state: Any = None) -> Any:
     if not isinstance(degree, int | np.integer) or degree < 1:
-        raise ValueError("its degree must be a whole number of at least 1, for one column")
+        raise ValueError("its degree must be a whole number of at least 1")
     # Past this degree the columns would be rounding errors, scaled up to look like data.
     if not raw and not _state and degree >= (distinct := len(np.unique(x))):
         raise ValueError(f"its degree must be below the number of different values, {distinct:,}")

@@ -4,7 +4,6 @@ Outside a call, + - * / : and ^ join terms. Where one can only have been meant a
 formula is refused.
 """
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from regx._tables.tokens import Token, tokens_of
 #: A fit of so many takes minutes already, and more nearly always come from a slip.
 MOST_COLUMNS = 20_000
 _PRECEDENCE = {"*": 1, "/": 1, "%in%": 1, ":": 2, "^": 3, "**": 3}
+_IN_PYTHON = {"^": "**", ":": "*"}
 _DEEPEST = 50  # parentheses. Python's stack would end a few hundred deep.
 
 
@@ -99,7 +99,11 @@ class _Parser:
             if self.depth == 0 and part.number in ("0", "1"):
                 self.intercept = adds == (part.number == "1")
             elif self.depth == 0 and part.has_number:
-                raise self.arithmetic(previous if part.number else part.start, part.end)
+                end = part.end
+                if part.number and part.start == start and self.at("+", "-"):  # as in 5 - x
+                    self.sign()
+                    end = self.product(1).end
+                raise self.arithmetic(previous if part.number else part.start, end)
             elif self.depth == 0 and adds and self.is_offset(part):
                 self.offsets += [o for o in part.terms[0] if o not in self.offsets]
             elif offsets := [v for term in part.terms for v in term if code.is_offset(v)]:
@@ -171,6 +175,9 @@ class _Parser:
             left, right = right, left
         if operator in ("/", "%in%"):
             outer = tuple(dict.fromkeys(chain(*left.terms)))
+            if not right.has_dot and any(set(term) <= set(outer) for term in right.terms):
+                start, end = min(left.start, right.start), max(left.end, right.end)
+                raise self.arithmetic(start, end, "a term cannot be nested in itself")
             return self.distinct(chain(left.terms, _crossed([outer], right.terms)))
         crossed = _crossed(left.terms, right.terms)
         return self.distinct(
@@ -178,11 +185,12 @@ class _Parser:
         )
 
     def power(self, base: _Part, exponent: _Part) -> list[Term]:
-        times, terms = int(exponent.number or 0), base.terms
-        for _ in range(times - 1):
-            count, terms = len(terms), self.distinct(_crossed(terms, base.terms))
-            if len(terms) == count:
-                break
+        times = int(exponent.number or 0)
+        found, newest = self.grown({}, base.terms), base.terms
+        for _ in range(min(times, len(base.terms)) - 1):
+            count = len(found)
+            newest = list(self.grown(found, _crossed(newest, base.terms)).values())[count:]
+        terms = list(found.values())
         idle = len(terms) == len(base.terms) and (times != 1 or len(terms) == 1)
         if times == 0 or (idle and not base.has_dot):
             raise ValueError(
@@ -233,12 +241,16 @@ class _Parser:
 
     def python(self, start: int, end: int) -> str:
         """A stretch of the formula, as arithmetic would be written."""
-        return re.sub(r"(`[^`]*`)|\^", lambda found: found[1] or "**", self.text[start:end])
+        text = self.text[start:end]
+        for token in reversed(list(tokens_of(text))):
+            if token.kind == "symbol" and token.text in _IN_PYTHON:
+                text = text[: token.start] + _IN_PYTHON[token.text] + text[token.end :]
+        return text
 
     def arithmetic(self, start: int, end: int, why: str | None = None) -> ValueError:
-        why = why or "a number is no term, and only an outer + 0 or - 1 removes the intercept"
+        why = why or "numbers and signs are not terms, but for an outer 0 or 1, for the intercept"
         return ValueError(
-            f"in {self.text!r}, {why}; arithmetic goes inside I(), as in "
+            f"in {self.text!r}, {why}: arithmetic goes inside I(), as in "
             f"I({self.python(start, end)})"
         )
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from typing import Any
 
@@ -102,17 +102,16 @@ class Recipe:
     def _filled(self, found: Mapping[Variable, Numbers | Codes], rows: pd.Index) -> Any:
         width = sum(map(self._width, self._all_pieces()))
         check_size(ops_for({}), len(rows), width)
-        design, place = np.empty((width, len(rows))), 0
+        design, place = np.empty((len(rows), width)), 0
         with np.errstate(all="ignore"):
             for piece in self._all_pieces():
                 choices = [found[v].columns(v in piece.by_contrasts) for v in piece.variables]
                 for first, *others in _combinations(choices):
-                    design[place] = first
-                    for other in others:
-                        design[place] *= other
+                    column = np.asarray(first, np.float64)
+                    design[:, place] = reduce(np.multiply, others, column)
                     place += 1
-        refuse_undefined(design.T, self.names, rows)
-        return design.T
+        refuse_undefined(design, self.names, rows)
+        return design
 
     @cached_property
     def _factors(self) -> set[Variable]:
@@ -142,18 +141,19 @@ def learn(terms: Sequence[Term], intercept: bool, cells: pd.DataFrame) -> tuple[
     """The recipe that these rows settle, and their design."""
     variables = variables_in(terms)
     columns = _by_position(cells, columns_in(variables))
-    learned, found, numbers = {}, {}, 0
+    learned, found, sizes = {}, {}, dict[Term, int]()
     for variable in variables:
         learned[variable], found[variable] = values.learn(variable, columns, cells.index)
         if variable.is_code and isinstance(made := found[variable], Numbers):
-            numbers += len(made.arrays)  # These take their memory already.
-            _check_width(len(cells), numbers, len(variables), "")
+            sizes[(variable,)] = len(made.arrays)  # These take their memory already.
+            _check_widths(len(cells), sizes, len(variables))
     recipe = Recipe(tuple(terms), intercept, learned)
-    widths = [sum(map(recipe._width, codings[0].pieces)) for codings in recipe._codings]
-    where = ""
-    if 2 * max(widths, default=0) > sum(widths):
-        where = f", most of them in {term_name(terms[widths.index(max(widths))])}"
-    _check_width(len(cells), sum(widths), len(variables), where)
+    # A term has at least its highest effect, and to count that takes no time.
+    highest = (Piece(term, frozenset(recipe._factors.intersection(term))) for term in terms)
+    least = {piece.variables: recipe._width(piece) for piece in highest}
+    _check_widths(len(cells), least, len(variables))
+    own = (sum(map(recipe._width, codings[0].pieces)) for codings in recipe._codings)
+    _check_widths(len(cells), dict(zip(terms, own, strict=True)), len(variables))
     return recipe, recipe._filled(found, cells.index)
 
 
@@ -165,11 +165,14 @@ def refuse_undefined(matrix: Any, names: Sequence[str], rows: pd.Index) -> None:
         raise ValueError(f"{names[column]} is not finite in {where}{hint}")
 
 
-def _check_width(rows: int, columns: int, variables: int, where: str) -> None:
-    if columns > MOST_COLUMNS + variables:
+def _check_widths(rows: int, widths: Mapping[Term, int], variables: int) -> None:
+    """`widths` are the numbers of columns that terms have, or have at least."""
+    if (columns := sum(widths.values())) > MOST_COLUMNS + variables:
+        widest = max(widths, key=widths.__getitem__)
         raise ValueError(
-            f"the design would have {columns:,} columns{where}, and the limit for a formula is "
-            f"{MOST_COLUMNS:,}: use fewer levels or interactions"
+            f"the design would have {columns:,} columns or more, {widths[widest]:,} of them in "
+            f"{term_name(widest)}, and the limit for a formula is {MOST_COLUMNS:,}: use fewer "
+            "levels or interactions"
         )
     check_size(ops_for({}), rows, columns)
 

@@ -9,7 +9,10 @@ import pandas as pd
 from regx._backend.options import listing
 from regx._model.labels import name_rows
 from regx._tables.headings import case_notes, spellings
-from regx._tables.origin import counted, origin_of
+from regx._tables.numbers import is_text
+from regx._tables.origin import KEY, counted, origin_of
+
+_QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1""")
 
 
 def column_notes(
@@ -38,15 +41,31 @@ def column_notes(
 def file_notes(table: pd.DataFrame, hidden: Collection[str] = ()) -> list[str]:
     """The reader's notes. They quote no cell of the columns `hidden`."""
     origin = origin_of(table)
-    notes = list(origin["notes"]) if origin else []
-    if not (notes and hidden):
-        return notes
-    private = {cell for name in hidden for cell in table[name].tolist()}
+    return _withheld(origin["notes"], table, hidden) if origin else []
+
+
+def only_columns(table: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
+    """A copy in which nothing is left of the other columns, also in what it says of its file."""
+    slim = table[kept].copy()
+    slim.columns = kept  # or else they are a view of all the headings
+    if origin := origin_of(table):
+        hidden = [name for name in table.columns if name not in kept]
+        slim.attrs[KEY] = {
+            key: _withheld(value, table, hidden) if isinstance(value, list) else value
+            for key, value in origin.items()
+        } | {"codes": {name: code for name, code in origin["codes"].items() if name in kept}}
+    return slim
+
+
+def _withheld(notes: list[str], table: pd.DataFrame, hidden: Collection[str]) -> list[str]:
+    if not any(map(_QUOTED.search, notes)):
+        return list(notes)
+    private = {cell for name in hidden if is_text(table[name]) for cell in table[name].tolist()}
 
     def shown(quoted: re.Match[str]) -> str:
         return "(withheld)" if quoted[2] in private else quoted[0]
 
-    return [re.sub(r"""(?<!\w)(['"])(.*?)\1""", shown, note) for note in notes]
+    return [_QUOTED.sub(shown, note) for note in notes]
 
 
 def size_notes(table: pd.DataFrame, dropped: pd.Index) -> list[str]:

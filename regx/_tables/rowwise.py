@@ -33,7 +33,7 @@ _WITH_SETTINGS = {
     *FACTOR_MAKERS,
     *STATEFUL,
     *("np.isin", "np.digitize", "np.interp", "np.asarray", "np.array"),
-    *("pd.to_numeric", "pd.Series", "pd.Categorical"),
+    *("list", "pd.to_numeric", "pd.Series", "pd.Categorical"),
 }
 _METHODS_WITH_SETTINGS = {"astype", "to_numpy", "isin", "map", "apply", "replace"}
 _SETTINGS_FIRST = {"np.polyval", "np.searchsorted"}
@@ -91,6 +91,8 @@ class _Judge:
                 return self.passes(column) and self.fixed([place])
             case ast.Subscript(matrix, ast.Tuple([ast.Slice(None, None, None), place])):
                 return self.passes(matrix) and self.fixed([place])
+            case ast.ListComp(item, [ast.comprehension(_, column, [], _)]):
+                return self.passes(column) and self.fixed([item])
             case ast.Call():
                 return self.call_passes(node)
         return False
@@ -113,6 +115,8 @@ class _Judge:
             )
             listed = isinstance(breaks, ast.List | ast.Tuple) or callee(breaks) in _SEQUENCES
             return listed and self.passes(arguments[0]) and self.fixed(arguments[1:])
+        if name in (*_REDUCTIONS, "min", "max", "sum", "len") and self.fixed(arguments):
+            return "axis" not in options  # One number, from constants.
         across = name in _REDUCTIONS and [ast.unparse(a) for a in arguments[1:]] == ["0"]
         if name in _OF_LISTS or across:
             lists = [a.elts if isinstance(a, ast.List | ast.Tuple) else None for a in arguments]

@@ -14,9 +14,9 @@ from regx._tables.code import factor_columns
 from regx._tables.frames import as_frame, is_table
 from regx._tables.headings import case_notes, folded, matched, typed_as
 from regx._tables.numbers import is_text, stripped
-from regx._tables.origin import KEY, origin_of
 from regx._tables.pairing import paired
 from regx._tables.recipe import Recipe, refuse_undefined
+from regx._tables.row_notes import only_columns
 from regx._tables.rowwise import is_rowwise
 from regx._tables.tokens import spelled
 
@@ -36,7 +36,7 @@ class TableSource:
     orders: dict[str, list[Any]]  # the levels of ordered categoricals
     twins: frozenset[str]  # headings that differ from a used one only in letter case
     losses: tuple[str, ...] = ()  # sentences on where the gaps are, and what went with them
-    has_unused: bool = True  # whether `table` still has the columns that the model does not use
+    is_whole: bool = True  # False once a pickle has left out some of the table's columns
 
     @property
     def needed(self) -> list[str]:
@@ -104,17 +104,14 @@ class TableSource:
             raise ValueError(f"{name} has no label in {name_rows(self.table.index[missing])}")
         return values[self.complete]
 
+    def notes_on(self, name: str) -> list[str]:
+        return case_notes(matched(self.table, [name], self.twins))
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle travels, so it holds only the columns that the model uses."""
         used = matched(self.table, [*dict.fromkeys(self.response.needed + self.needed)]).values()
-        table = self.table[list(used)].copy()
-        table.columns = list(used)  # or else they are a view of all the headings
-        if origin := origin_of(table):
-            unread = [name for name in origin["unread"] if name in used]
-            codes = {name: code for name, code in origin["codes"].items() if name in used}
-            table.attrs[KEY] = {**origin, "notes": [], "unread": unread, "codes": codes}
-        has_unused = self.has_unused and len(used) == self.table.shape[1]
-        slim = replace(self, table=table, has_unused=has_unused)
+        is_whole = self.is_whole and len(used) == self.table.shape[1]
+        slim = replace(self, table=only_columns(self.table, list(used)), is_whole=is_whole)
         return TableSource, tuple(getattr(slim, field.name) for field in fields(slim))
 
     def __copy__(self) -> Self:
@@ -133,7 +130,7 @@ class TableSource:
         try:
             return self.table[matched(self.table, [name], self.twins)[name]]
         except ValueError:
-            if self.has_unused:
+            if self.is_whole:
                 raise
             raise ValueError(
                 f"there is no column {name!r} here, since a pickle keeps only the columns in the "

@@ -9,7 +9,8 @@ from regx._tables.terms import Term, Variable, in_backticks, out_of_backticks
 BACKTICKED = r"`(?:[^`]|``)+`"
 STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][0-9]+)?")
-_START = re.compile(rf"{BACKTICKED}|[\w.]+|\*\*|%in%|\S")
+_WORD = r"(?:[\w.]|[^\x00-\x7f\s])+"  # \w alone leaves out the vowel signs of many scripts.
+_START = re.compile(rf"{BACKTICKED}|{_WORD}|\*\*|%in%|\S")
 _IN_BRACKETS = re.compile(rf"{BACKTICKED}|{STRING}|[][(){{}}]")
 _CONTINUED = re.compile(r"(?:\.\w+)*[(\[]")  # as in log(x).abs() and poly(x, 2)[:, 0]
 
@@ -26,7 +27,7 @@ def tokens_of(formula: str) -> Iterator[Token]:
     end = 0
     while found := _START.search(formula, end):
         text, (start, end) = found[0], found.span()
-        is_word = bool(re.match(r"[\w.]", text)) and text != "."
+        is_word = bool(re.match(_WORD, text)) and text != "."
         if text == "{" and (closed := _end_of_brackets(formula, start)):
             end = closed
             yield Token("code", formula[start + 1 : end - 1], start, end)

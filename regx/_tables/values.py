@@ -119,7 +119,10 @@ def _require_rows(variable: Variable, value: Any, rows: int) -> None:
 def _levels(variable: Variable, factor: Levels, cells: Mapping[str, pd.Series]) -> list[Any]:
     """Those that were named, or else those that occur: sorted, or in a categorical's order."""
     if factor.levels is not None:
-        return list(factor.levels)
+        levels = list(factor.levels)
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"{variable.text} names a level twice")
+        return levels
     found = pd.Categorical(factor.values).remove_unused_categories().categories
     # Arithmetic made floats of them.
     of_integers = all(cells[name].dtype.kind in "iu" for name in variable.columns)
@@ -131,7 +134,10 @@ def _levels(variable: Variable, factor: Levels, cells: Mapping[str, pd.Series]) 
 def _as_codes(variable: Variable, factor: Levels, levels: list[Any], rows: pd.Index) -> Codes:
     codes, found = pd.factorize(pd.Series(factor.values))
     if (codes < 0).any():
-        raise ValueError(f"{variable.text} gives no level in {name_rows(rows[codes < 0])}")
+        raise ValueError(
+            f"{variable.text} gives no level in {name_rows(rows[codes < 0])}: its breaks or "
+            "levels must cover every value"
+        )
     known = {level: place for place, level in enumerate(levels)}
     known = {x.strip(): place for x, place in known.items() if isinstance(x, str)} | known
     places = []
@@ -140,9 +146,10 @@ def _as_codes(variable: Variable, factor: Levels, levels: list[Any], rows: pd.In
         text = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
         if cell not in known and text not in known:
             column = whole_column(variable)
+            why = "the fit never saw" if factor.levels is None else "levels= leaves out"
             raise ValueError(
                 f"{f'column {column!r}' if column else variable.text} has the level {cell!r}, "
-                f"which the fit never saw; its levels are {listing(map(repr, levels))}"
+                f"which {why}; its levels are {listing(map(repr, levels))}"
             )
         places.append(known[cell] if cell in known else known[text])
     return Codes(np.array(places)[codes], levels, _contrasts(factor.contrasts))

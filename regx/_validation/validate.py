@@ -22,6 +22,7 @@ from regx._learning.procedure import (
 from regx._model.fit import Fit
 from regx._model.statistics import Summary, copies_of
 from regx._resampling.batches import plan_batches
+from regx._resampling.groups import noting_groups
 from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.plan import Draws, Plan, status_of
 from regx._validation import of_learner, of_least_squares
@@ -82,6 +83,7 @@ def validate(
     models = [model, model.frozen] if makes_choices(model) else [model]  # type: ignore[union-attr]
     found = run(fit, Run(ops, models, plan, draws, batch, progress))
 
+    labels = noting_groups(fit, getattr(scheme, "groups", None) if groups is None else groups)
     name = " ".join(repr(scheme).split())
     if draws.unit is not None:
         name += f" on {plan.units:,} groups"
@@ -95,7 +97,7 @@ def validate(
             choices=choices,
             procedure=steps_taken(own) if isinstance(own, Procedure) else None,
             scheme=name,
-            labels=fit.labels,
+            labels=labels,
             is_transformed=onward_of(model).transformation is not None,
         )
 

@@ -45,6 +45,12 @@ def test_a_selection_keeps_the_offsets():
     assert_close(best.predict_interval(new).upper, expected, 1e-12)
 
 
+def test_an_offset_alone():
+    data, new = table(), table(1)
+    expected = (data.y - data.z).mean() + new.z
+    assert_close(regx.fit("y ~ offset(z)", data).predict(new[["z"]]), expected, 1e-12)
+
+
 def test_a_missing_offset_drops_its_row():
     data = table()[["y", "x", "z"]]
     data.loc[3, "z"] = np.nan
