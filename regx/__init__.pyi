@@ -26,6 +26,7 @@ from ._selection.select import select
 from ._selection.selection import Selection
 from ._tables import example, fit
 from ._tables.files import read
+from ._tables.origin import ReadWarning
 from ._validation.bias_variance import BiasVariance, bias_variance
 from ._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
 from ._validation.choices import Choices
@@ -61,6 +62,7 @@ __all__ = [
     "Path",
     "PoissonBootstrap",
     "Procedure",
+    "ReadWarning",
     "Report",
     "Ridge",
     "Robust",

@@ -58,7 +58,7 @@ def report(
         groups=resampling.groups if scheme is None else None,
         seed=resampling.seed,
         rules=rules,
-        test=None if test is None else model.table(test),
+        test=None if test is None else model.new_rows(test),
     )
     given = {"groups": resampling.groups, "test": test, **model.reading()}
     found = replace(found, recipe=found.recipe | {k: v for k, v in given.items() if v is not None})
@@ -105,7 +105,7 @@ def validate(
     """
     scheme, made, more = resampling.chosen(), steps.applied(model.fit()), dict[str, Any]()
     if test is not None:
-        more["external"] = regx.external(made, model.table(test))
+        more["external"] = regx.external(made, model.new_rows(test))
     if scramble is not None:
         more["scramble"] = regx.scramble(made, scramble, seed=resampling.seed)
     model.show(regx.validate(made, scheme, seed=resampling.seed), **more)

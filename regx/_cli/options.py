@@ -1,7 +1,7 @@
 """The groups of options that commands share."""
 
 import json as jsonlib
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -31,7 +31,7 @@ class Model:
     Parameters
     ----------
     file
-        Delimited text, a workbook, a parquet file, or example:hospital.
+        Delimited text, a workbook, parquet, a Stata file, or example:hospital.
     formula
         The model, such as "y ~ a + log(b)" or "y ~ .".
     weights
@@ -52,6 +52,10 @@ class Model:
         The header's line, from 1. For a file with no header: names such as y,a,b, or false.
     missing
         One more code for a missing cell, such as -999. It may be repeated.
+    summaries
+        Rows that may be totals: drop, keep, or the numbers of those to leave out, such as 7,14.
+    table
+        Of tables that stand one below another: a number from 1, or all.
     """
 
     file: str
@@ -66,18 +70,33 @@ class Model:
     sheet: str | None = None
     header: str | None = None
     missing: Codes = None
+    summaries: str | None = None
+    table: str | None = None
 
     def fit(self) -> regx.Fit:
-        table = self.table(self.file)
+        table = self.to_read(self.file)
         return regx.fit(self.formula, table, weights=self.weights, backend=self.backend)
 
-    def table(self, file: str) -> Any:
+    def to_read(self, file: str) -> Any:
         """A file, to be read with these options."""
         from regx._tables.files import File  # It loads pandas, which --help has no use for.
 
-        path = path_of(file)
-        header = None if self.header is None else _header(self.header)
-        return File(path, self.sep, self.decimal, self.encoding, self.sheet, header, self.missing)
+        return File(
+            path_of(file),
+            sep=self.sep,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            header=None if self.header is None else _header(self.header),
+            missing=self.missing,
+            summaries=None if self.summaries is None else _summaries(self.summaries),
+            table=int(self.table) if self.table and self.table.isdecimal() else self.table,
+        )
+
+    def new_rows(self, file: str) -> Any:
+        """The same for a test file, to which the numbers of the data's rows do not apply."""
+        is_by_number = self.summaries not in (None, "keep", "drop")
+        return (replace(self, summaries=None) if is_by_number else self).to_read(file)
 
     def reading(self) -> dict[str, Any]:
         """The file, and the options that say how it was read."""
@@ -226,6 +245,11 @@ def _header(text: str) -> int | list[str]:
     if text.lower() in ("false", "none"):
         return False
     return int(text) if text.isdecimal() else [name.strip() for name in text.split(",")]
+
+
+def _summaries(text: str) -> str | list[int]:
+    rows = [row.strip() for row in text.split(",")]
+    return [int(row) for row in rows] if all(row.isdecimal() for row in rows) else text
 
 
 def show(value: str | dict[str, Any]) -> None:

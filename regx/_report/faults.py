@@ -14,6 +14,7 @@ from regx._model.labels import name_rows
 from regx._model.procedure import base_of
 from regx._report.evidence import ALARM, Evidence
 from regx._report.findings import Finding, Severity
+from regx._tables.origin import origin_of
 
 # Rules of thumb, which docs/report.md lists
 _FEW_DF, _MANY_DROPPED, _REMOTE = 5, 0.1, 0.8
@@ -63,6 +64,17 @@ def of_data(found: Evidence) -> Iterator[Finding]:
         title = "The response is 0 or 1, which suits logistic regression."
         evidence = "A line can predict outside 0 to 1, and no transformation mends its errors."
         yield Finding("warning", "binary", "fit", title, evidence, _LOGISTIC)
+    table = getattr(base.source, "table", None)
+    origin = None if table is None else origin_of(table)
+    if origin and origin.get("left_out"):
+        yield Finding(
+            "note",
+            "reading",
+            "fit",
+            f"Parts of {origin['file']} were left out.",
+            " ".join(origin["left_out"]),
+            "Check that none of them is data, and if one is, give the reader's options.",
+        )
     if dropped := len(base.dropped):
         share = dropped / (dropped + len(base.residuals))
         count = f"{dropped:,} of {dropped + len(base.residuals):,} ({share:.1%})"

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from regx._tables.numbers import all_numbers, is_numbers, is_text, marks_shown, stripped, to_numbers
-from regx._tables.origin import counted, origin_of
+from regx._tables.origin import counted, in_formula, origin_of
+from regx._tables.spellings import as_codes, merges_codes
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -31,23 +32,46 @@ def typed(
     """The named columns, as floats or as levels. Those in `factors` are never refused."""
     columns = {}
     for name in names:
-        column = table[name].infer_objects()
+        column = without_arrow(table[name]).infer_objects()
         if is_text(column):
             column = from_text(table, name, name in factors, name in response)
         elif isinstance(column.dtype, pd.CategoricalDtype):
-            pass
+            column = _with_one_unicode_form(column)
         elif column.dtype.kind not in "fiub":
             if name not in factors:
                 raise ValueError(
                     f"column {name!r} has type {column.dtype}: convert it to real numbers, "
-                    f"or write C({name}) to make a factor of it"
+                    f"or write C({in_formula(name)}) to make a factor of it"
                 )
         elif name not in factors and column.dtype != np.float32:
             column = column.astype(np.float64)  # Integers would overflow in I(x**9).
         if name not in factors:
             _refuse_code(table, name)
+        elif not is_text(table[name]):
+            _refuse_merged(table, name)
         columns[name] = column
     return pd.DataFrame(columns, index=table.index)
+
+
+def without_arrow(column: pd.Series) -> pd.Series:
+    """In one of pandas' own types, on which the formula library can make levels."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    if column.dtype.kind in "iub" and column.hasnans:
+        return column.astype(object).where(column.notna(), None).convert_dtypes()
+    plain = column.array.__arrow_array__().to_pandas()
+    return plain.set_axis(column.index).rename(column.name)
+
+
+def _with_one_unicode_form(column: pd.Series) -> pd.Series:
+    levels = column.cat.categories
+    if levels.inferred_type != "string":
+        return column
+    normal = levels.str.normalize("NFC")
+    if normal.is_unique:
+        return column
+    cells = column.astype(object).str.normalize("NFC")
+    return cells.astype(pd.CategoricalDtype(normal.unique(), column.cat.ordered))
 
 
 def is_label(column: pd.Series) -> bool:
@@ -61,7 +85,7 @@ def is_label(column: pd.Series) -> bool:
     alone = (~cells.duplicated(keep=False)).sum()
     if alone < 3 or 2 * alone <= len(cells) or 2 * len(cells) < len(column):
         return False
-    return not is_numbers(stripped(cells.iloc[:1000]))
+    return not is_numbers(stripped(cells))
 
 
 def from_text(
@@ -78,14 +102,26 @@ def from_text(
     # In a table, digits that are held as text were made so on purpose.
     codes = kind == "string" and text.str.isdigit().all()
     if not codes and is_numbers(text) and (not is_factor or all_numbers(text)):
-        others = (c.dropna().iloc[:1000].astype(str) for _, c in table.items() if is_text(c))
-        return to_numbers(name, text, marks_shown(others), is_response)
+        try:
+            numbers = to_numbers(name, text, _marks_for(table, text), is_response)
+        except ValueError:
+            if not is_factor:
+                raise
+        else:
+            if not (is_factor and merges_codes(text, numbers)):
+                return numbers
+        text = as_codes(text)
     if not is_factor:
         levels = text.dropna().drop_duplicates()
         _refuse_dates(name, levels)
         _refuse_measures(name, levels)
-        refuse_two_spellings(name, levels, f"write C({name})")
+        refuse_two_spellings(name, levels, f"write C({in_formula(name)})")
     return text.astype(object).where(text.notna(), None)
+
+
+def _marks_for(table: pd.DataFrame, text: pd.Series) -> set[str]:
+    """The decimal mark that a column shows, or else those that the table's other columns do."""
+    return marks_shown([text]) or marks_shown(stripped(c) for _, c in table.items() if is_text(c))
 
 
 def refuse_two_spellings(name: str, levels: Collection[str], remedy: str) -> None:
@@ -103,11 +139,12 @@ def refuse_two_spellings(name: str, levels: Collection[str], remedy: str) -> Non
 def _refuse_dates(name: str, levels: pd.Series) -> None:
     dates = levels[levels.str.fullmatch(_DATE)]
     if 2 * len(dates) > len(levels):
-        unclear = all(re.match(_DAY_OR_MONTH, date) for date in dates)
+        is_unclear = all(re.match(_DAY_OR_MONTH, date) for date in dates)
+        doubt = ", in which day and month are ambiguous" if is_unclear else ""
         raise ValueError(
             f"column {name!r} holds dates, such as {dates.iloc[0]!r}"
-            f"{', in which day and month are ambiguous' * unclear}: convert them to numbers, "
-            f"leave the column out, or write C({name}) to make a factor of it"
+            f"{doubt}: convert them to numbers, "
+            f"leave the column out, or write C({in_formula(name)}) to make a factor of it"
         )
 
 
@@ -122,7 +159,7 @@ def _refuse_measures(name: str, levels: pd.Series) -> None:
         if alike.mean() > 0.8:
             raise ValueError(
                 f"column {name!r} holds {what}, such as {levels[alike].iloc[0]!r}: convert them to "
-                f"plain numbers, leave the column out, or write C({name}) to make a factor of it"
+                f"plain numbers, leave the column out, or write C({in_formula(name)}) for a factor"
             )
 
 
@@ -133,6 +170,15 @@ def _refuse_code(table: pd.DataFrame, name: str) -> None:
             f"column {name!r} has {code} in {counted(count, 'row')}, apart from its other values. "
             f"If that stands for a missing cell, read the file with missing={code} "
             f'(--missing={code}); if it is data, with missing="NA"'
+        )
+
+
+def _refuse_merged(table: pd.DataFrame, name: str) -> None:
+    if (origin := origin_of(table)) and name in origin.get("merged", ()):
+        raise ValueError(
+            f"in {origin['file']}, column {name!r} spells one number in two ways, as 1.1 and 1.10, "
+            "and the table's rows no longer match the file's: keep the row labels that read gave, "
+            "or convert the column with .astype(str) if those are one level"
         )
 
 

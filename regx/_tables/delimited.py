@@ -1,42 +1,21 @@
-"""Delimited text as a table of cells. The layout is found on a sample, and pandas parses once."""
+"""Delimited text as a table of cells. The layout is found on its first lines."""
 
-import csv
-import io
 import re
-import warnings
 from collections.abc import Collection, Sequence
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from regx._tables.layout import (
-    HEADER_WITHIN,
-    SEPARATORS,
-    Layout,
-    find_layout,
-    split_lines,
-    width_of,
-)
-from regx._tables.numbers import MISSING, NO_NUMBER, marks_shown, suggests_thousands
+from regx._backend.options import listing
+from regx._tables.broken_rows import refuse_broken_rows
+from regx._tables.columns import read_columns
+from regx._tables.layout import HEADER_WITHIN, SEPARATORS, Layout, find_layout, width_of
+from regx._tables.options import Options
 from regx._tables.origin import counted
+from regx._tables.remarks import without_remarks
+from regx._tables.stacked import Start, has_same_headings, later_tables
 
-PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
-_SAMPLE = 20_000  # cells
-
-
-class Options(NamedTuple):
-    """Those of `regx.read`, once they are checked."""
-
-    sep: str | None
-    decimal: str | None
-    header: int | Sequence[str] | None  # a line from 0, or the names for a file that has none
-    missing: tuple[str, ...] | None
-
-    @property
-    def codes(self) -> tuple[str, ...]:
-        """What is missing in any column."""
-        return ("",) if self.missing == () else (*MISSING, *(self.missing or ()))
+_FEWEST_ROWS = 3  # for the lines above a header to be a table, and not a list of settings
 
 
 class Cells(NamedTuple):
@@ -44,14 +23,24 @@ class Cells(NamedTuple):
     header: list[str]
     marks: set[str]
     notes: list[str]
-    lone: int  # how many of the last lines have a single cell, as a remark has
+    left_out: list[str]
+
+
+class _Parts(NamedTuple):
+    """A text, split where its rows begin."""
+
+    layout: Layout
+    header: list[str]
+    top: str  # the lines above the rows
+    body: str  # the rows, each after a line end. What is not data is emptied in its place.
+    left_out: list[str]
 
 
 def layout_of(text: str, names: Collection[str], options: Options) -> tuple[list[str], Layout]:
     """The text's first lines, and the table's place among them."""
     at = options.header if isinstance(options.header, int) else None
-    count = min((at or 0) + 2 * HEADER_WITHIN, len(text))
-    lines = text.split("\n", count)[:count]
+    count = (at or 0) + 2 * HEADER_WITHIN
+    lines = text[: _end_of_line(text, count)].split("\n")[:count]
     separators = [options.sep] if options.sep else SEPARATORS
     return lines, find_layout(lines, separators, names, options.codes, at)
 
@@ -59,58 +48,78 @@ def layout_of(text: str, names: Collection[str], options: Options) -> tuple[list
 def parse(file: str, text: str, names: Collection[str], options: Options) -> Cells:
     if not text or text.isspace():
         raise ValueError(f"{file} is empty")
-    lines, layout = layout_of(text, names, options)
-    header, start, stop = _header(file, layout, options)
-    separator, top = layout.separator, "".join(f"{line}\n" for line in lines[:stop])
-    notes = [f"The table starts on line {start + 1}; the lines above it were left out."] * any(
-        line.strip(f"{separator} \t") for line in lines[:start]
-    )
-    body = _body(text, top, layout, header, notes)
+    layout, header, top, body, left_out = _chosen_table(file, text, names, options)
+    separator, above = layout.separator, top.count("\n")
+    if top and layout.numbers and (repeats := body.count(f"\n{top}")):
+        body = body.replace(f"\n{top}", "\n" * (above + 1))
+        left_out.append(f"Left out {counted(repeats, 'repeat')} of the header.")
+    body, remarks = without_remarks(body, layout, options.codes)
+    if remarks:
+        lines_left = counted(len(remarks), "line")
+        left_out.append(f"Left out {lines_left} below the data: {listing(map(repr, remarks), 3)}.")
+    if (trailing := layout.cells - len(header)) > 1 and layout.width <= len(header):
+        body = f"{body}\n".replace(separator * trailing + "\n", "\n")
+
+    def check(lines: list[str], width: int) -> None:
+        refuse_broken_rows(file, lines, layout, width, len(header), above)
+
+    # pandas refuses a row with too many cells, but of the first it only warns.
+    first = re.search(r'(?:"[^"]*"|[^\n])+', body)
+    check(body[1 : first.end()].split("\n") if first else [], width=0)
     try:
-        table, marks = _read(body.encode(), separator, len(header) + 1, options)
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        lines = body.split("\n")[1:]
-        _refuse_broken_rows(file, lines, separator, width_of(header), len(header), stop)
+        table, marks = read_columns(body.encode(), separator, len(header) + 1, options)
+    except pd.errors.ParserError as error:
+        check(body.split("\n")[1:], width_of(header))
         raise ValueError(
             f"{file} has rows with more cells than its header, or an unclosed quote. "
-            f"Counting from line {stop}: {str(error).strip()}"
+            f"Counting from line {above}: {str(error).strip()}"
         ) from None
+
+    notes = []
     # R's write.table gives its row names no heading. Decimal commas also make an extra cell.
-    may_have_names = stop > start and (separator != "," or body.startswith('\n"'))
+    may_have_names = bool(top) and (separator != "," or body.startswith('\n"'))
     if may_have_names and table[len(header)].notna().mean() > 0.5 and _is_names(table[0]):
         header = ["", *header]
         notes.append("The header is one cell short, so the first column labels the rows.")
     width = max(width_of(header), 1)
     suspect = table[width - 1].isna() | table.loc[:, width:].notna().any(axis=1)
     if suspect.any() or '"' in body:
-        lines = body.removesuffix("\n").split("\n")[1:]
+        lines = body.rstrip("\n").split("\n")[1:]
         if len(lines) == len(table):  # Each line is a row, so the sound ones need no second look.
             lines = [line if doubt else "" for line, doubt in zip(lines, suspect, strict=True)]
-        _refuse_broken_rows(file, lines, separator, width, len(header), stop)
-    return Cells(table, header, marks, notes, _lone_lines(body, separator))
+        check(lines, width)
+    return Cells(table, header, marks, notes, left_out)
 
 
-def _body(text: str, top: str, layout: Layout, header: list[str], notes: list[str]) -> str:
-    """The lines below `top`, each after a line end. What is not data is emptied in its place."""
+def _end_of_line(text: str, count: int) -> int:
+    """The offset after the first `count` lines."""
+    end = 0
+    for _ in range(min(count, len(text))):
+        end = text.find("\n", end) + 1 or len(text)
+    return end
+
+
+def _split(file: str, text: str, names: Collection[str], options: Options) -> _Parts:
+    lines, layout = layout_of(text, names, options)
+    header, start, stop = _header(file, layout, options)
+    separator, left_out = layout.separator, []
+    if any(line.strip(f"{separator} \t") for line in lines[:start]):
+        left_out.append(f"The table starts on line {start + 1}; the lines above it were left out.")
+    if stop and layout.units:
+        stop = layout.units[-1].stop
+        cells = listing(repr(cell) for line in layout.units for cell in line.cells if cell)
+        left_out.append(f"Left out {cells} under the headings, as units or the like.")
+    top = "".join(f"{line}\n" for line in lines[:stop])
     body = text[len(top) - 1 :] if top else f"\n{text}"
     # Once parsed, a row of separators would look like a row of NA, which is data.
-    body = re.sub(rf'(?m)\n(?:""|[ \t{re.escape(layout.separator)}])+$', "\n", body)
-    if top and layout.numbers and (repeats := body.count(f"\n{top}")):
-        body = body.replace(f"\n{top}", "\n" * (top.count("\n") + 1))
-        notes.append(f"Left out {counted(repeats, 'repeat')} of the header.")
-    if (trailing := layout.cells - len(header)) > 1 and layout.width <= len(header):
-        body = f"{body}\n".replace(layout.separator * trailing + "\n", "\n")
-    return body
-
-
-def _lone_lines(body: str, separator: str) -> int:
-    records = (next(split_lines([x], separator))[1] for x in body[-100_000:].split("\n")[::-1])
-    filled = (sum(bool(cell.strip()) for cell in cells) for cells in records)
-    return sum(takewhile(lambda count: count < 2, filled))
+    body = re.sub(
+        rf'(?m)\n(?=[" \t{re.escape(separator)}])(?:""|[ \t{re.escape(separator)}])+$', "\n", body
+    )
+    return _Parts(layout, header, top, body, left_out)
 
 
 def _header(file: str, layout: Layout, options: Options) -> tuple[list[str], int, int]:
-    """The headings, the table's first line, and the first line of its data."""
+    """The headings, the table's first line, and the line after the headings."""
     if isinstance(options.header, Sequence):
         width = layout.width
         if options.header and len(options.header) < width:
@@ -130,82 +139,72 @@ def _header(file: str, layout: Layout, options: Options) -> tuple[list[str], int
     )
 
 
-def _read(
-    body: bytes, separator: str, width: int, options: Options
-) -> tuple[pd.DataFrame, set[str]]:
-    """The cells, and the decimal marks in use. pandas converts the columns that are plain."""
+def _chosen_table(file: str, text: str, names: Collection[str], options: Options) -> _Parts:
+    """The only table, or what the option `table` asks for."""
+    first = _split(file, text, names, options)
+    options = options._replace(sep=first.layout.separator)
+    if options.header is None and (upper := _header_above(first, options)) is not None:
+        earlier = _split(file, text, (), options._replace(header=upper))
+        if later_tables(earlier.body, earlier.layout, earlier.top, options.codes):
+            first = earlier
+    later = later_tables(first.body, first.layout, first.top, options.codes) if first.top else []
+    count, chosen = len(later) + 1, options.table
+    if isinstance(chosen, int) and chosen > count:
+        raise ValueError(f"table is {chosen}, but {file} has {counted(count, 'table')}")
+    if not later:
+        return first
 
-    def read(**more: Any) -> pd.DataFrame:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
-                io.BytesIO(body),
-                sep=r"\s+" if separator == " " else separator,
-                names=range(width),
-                index_col=False,
-                skipinitialspace=True,
-                keep_default_na=False,
-                **more,
-            )
+    above = first.top.count("\n") - 1
+    first_lines = [above + first.body.count("\n", 0, start.offset) for start in later]
+    assert first.layout.header is not None
+    can_pool = all(has_same_headings(start.header, first.layout.header) for start in later)
+    if chosen is None or (chosen == "all" and not can_pool):
+        others = listing(line + 1 for line in first_lines)
+        pooling = ", or 'all' to pool them" if can_pool else ", since their headings differ"
+        raise ValueError(
+            f"{file} has {count} tables, one below another; a new one starts on line {others}. "
+            f"Give the option table (--table): a number from 1 to {count}{pooling}"
+        )
+    if isinstance(chosen, str):
+        note = f"Pooled {count} tables, and left out their titles and the later headers."
+        return first._replace(body=_pooled(first, later), left_out=[*first.left_out, note])
 
-    sample = read(nrows=max(_SAMPLE // width, 20), dtype=object, na_filter=False).to_numpy().T
-    marks = {options.decimal} if options.decimal else marks_shown(sample)
-    pointed = [i for i, cells in enumerate(sample) if any("." in cell for cell in cells)]
-    decimal, unclear = "," if marks == {","} else ".", []
-    if separator == "," and not options.decimal:
-        decimal = "."  # Whoever separates by commas writes 25.461 for a fraction.
-    elif len(marks) > 1 or (not marks and _may_group(separator, sample)):
-        marks, unclear = {".", ","}, pointed  # Here 1.234 may be a thousand and more.
-    gaps = {*options.codes, *NO_NUMBER}
-    numeric = [all(c in gaps or c.strip("+-.,0123456789") == "" for c in cs) for cs in sample]
-    table = read(
-        decimal=decimal,
-        dtype=dict.fromkeys(unclear, str),
-        na_values={i: [*(gaps if yes else options.codes)] for i, yes in enumerate(numeric)},
-        low_memory=False,  # Chunks could disagree on a column's type.
-        **({"float_precision": "round_trip"} if PANDAS < (3, 1) else {}),  # Later ones do.
-    )
-    if decimal == "." and any(table[i].dtype.kind == "f" for i in pointed):
-        marks.add(".")
-    return table, marks
+    ends = [*(start.offset for start in later), len(first.body)]
+    note = f"Read table {chosen} of the {count} in the file, and left out the rest."
+    if chosen == 1:
+        return first._replace(body=first.body[: ends[0]], left_out=[*first.left_out, note])
+    start, line = later[chosen - 2], first_lines[chosen - 2]
+    own = "\n" * line + first.body[start.offset : ends[chosen - 1]]  # Lines keep their numbers.
+    parts = _split(file, own, names, options._replace(header=line + start.header.start))
+    return parts._replace(left_out=[*parts.left_out, note])
 
 
-def _may_group(separator: str, sample: Any) -> bool:
-    return separator == ";" or any(map(suggests_thousands, sample))
+def _header_above(parts: _Parts, options: Options) -> int | None:
+    """The line of a smaller table's header, among those above the header that was found."""
+    if parts.layout.header is None or parts.layout.header.start <= _FEWEST_ROWS:
+        return None
+    lines = parts.top.split("\n")[: parts.layout.header.start]
+    upper = find_layout(lines, [parts.layout.separator], (), options.codes)
+    rows = [row for row in upper.rows if row.kinds.count("n") > 1 and len(row.cells) == upper.cells]
+    if upper.header is None or len(rows) < _FEWEST_ROWS or len(upper.numbers) < 2:
+        return None
+    return upper.header.start
+
+
+def _pooled(first: _Parts, later: list[Start]) -> str:
+    """The rows of all the tables."""
+    pieces, end = [], 0
+    for start in later:
+        heading = "\n".join(first.body[start.offset :].split("\n", start.header.stop)[:-1])
+        pieces += [first.body[end : start.offset], "\n" * heading.count("\n")]
+        end = start.offset + len(heading)
+    body = "".join([*pieces, first.body[end:]])
+    for line in first.layout.units:
+        units = first.top.split("\n")[line.start]
+        body = body.replace(f"\n{units}\n", "\n\n")
+    return body
 
 
 def _is_names(column: pd.Series) -> bool:
     cells = column.dropna()
     return bool(cells.is_unique and (cells.dtype.kind != "f" or (cells % 1 == 0).all()))
-
-
-def _refuse_broken_rows(
-    file: str, lines: list[str], separator: str, width: int, most: int, above: int
-) -> None:
-    """pandas pads a short row at its end, wherever the gap is, and lets a quote swallow rows."""
-    line = above + 1
-    try:
-        for count, cells in split_lines(lines, separator):
-            if len(cells) > most and (len(cells) > most + 1 or width_of(cells) > width):
-                raise ValueError(
-                    f"in {file}, line {line} has more cells than the header: {len(cells)} against "
-                    f"{most}. Put quotes around each cell that holds {separator!r}"
-                )
-            if len(cells) < width and sum(map(bool, cells)) > 1:
-                raise ValueError(
-                    f"in {file}, line {line} has {len(cells)} cells where {width} are expected: "
-                    "write NA for each missing cell, or remove the line"
-                )
-            if (
-                width > 2
-                and above + count > line
-                and any(
-                    "\n" in c and c.count(separator) == c.count("\n") * (width - 1) for c in cells
-                )
-            ):
-                raise ValueError(
-                    f"in {file}, line {line} opens a quote that takes in the rows below it"
-                )
-            line = above + count + 1
-    except csv.Error as error:
-        raise ValueError(f"in {file}, line {line} cannot be read: {error}") from None

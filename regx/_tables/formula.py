@@ -15,7 +15,14 @@ from regx._model.fitting import check_size
 from regx._model.labels import Labels, Rows, name_rows, plain_labels
 from regx._tables import terms as formulas
 from regx._tables.cells import as_numbers, is_label, typed
-from regx._tables.frames import aligned, as_frame, has_labels, is_table, require_columns
+from regx._tables.frames import (
+    aligned,
+    as_frame,
+    has_labels,
+    is_numbered,
+    is_table,
+    require_columns,
+)
 from regx._tables.origin import counted, name_of, origin_of
 from regx._tables.source import TableSource, refuse_undefined
 
@@ -129,7 +136,7 @@ def encode(
         raise ValueError(f"{name_of(table)} has no rows")
     y_needed = formulas.variables(response, table.columns)[0]
     cells = typed(table, used, factors, y_needed)
-    if label_columns and isinstance(table.index, pd.RangeIndex):
+    if label_columns and is_numbered(table):
         label = table[label_columns[0]].astype(object)
         cells.index = pd.Index(label.where(label.notna(), table.index.to_numpy()))
     complete = cells.notna().all(axis=1).to_numpy()

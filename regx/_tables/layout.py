@@ -6,7 +6,7 @@ The header is the line that holds the formula's names, or else words above colum
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from statistics import median_low
 from typing import NamedTuple
@@ -16,8 +16,15 @@ from regx._tables.numbers import NO_NUMBER, SIGNS
 # A comma is often a decimal mark, and a space is often padding, so those two come last.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 HEADER_WITHIN = 100  # lines
+YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _COLUMNS_SEEN = 100
 _NUMBER = re.compile(rf"[-+\u2212<>{SIGNS} ]*[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[{SIGNS} ]*")
+_UNIT = re.compile(
+    r"(?:[(\[].*|.*[%\u00b0/^\u00b2\u00b3].*|[kcmnu\u00b5\u03bcM]?(?:m|g|s|[lL]|mol|Pa|Hz|W|J|V)"
+    rf"[23]?|[{SIGNS}-]|h|min|ha|pp[mb]|lbs?|ft|days?|years?)"
+)
+_MOST_UNIT_LINES = 3  # such as a description, a year and the units
+_COMMENT = re.compile(r"#+\s*(?!\s|of )(?=.)")  # "# of cases" is a heading.
 
 
 class Line(NamedTuple):
@@ -30,6 +37,10 @@ class Line(NamedTuple):
     def filled(self) -> int:
         return len(self.kinds) - self.kinds.count(" ")
 
+    def over(self, columns: Sequence[int]) -> str:
+        """The kinds of its cells in these columns."""
+        return "".join(self.kinds[i : i + 1] for i in columns)
+
 
 class Layout(NamedTuple):
     separator: str
@@ -39,6 +50,8 @@ class Layout(NamedTuple):
     width: int  # how many columns are in use
     cells: int  # how many a row usually has, empty ones included
     merit: tuple[int, ...]
+    units: Sequence[Line] = ()  # the header's further lines
+    rows: Sequence[Line] = ()  # the first lines below those
 
 
 def find_layout(
@@ -49,9 +62,18 @@ def find_layout(
     at: int | None = None,
 ) -> Layout:
     """The best reading of a text's first lines. `at` is the header's line, if that is known."""
-    codes, wanted = {c.lower() for c in (*NO_NUMBER, *missing)}, {n.casefold() for n in names}
-    layouts = (_layout(list(_split(lines, s, codes, at or 0)), s, wanted, at) for s in separators)
+    wanted = {name.casefold() for name in names}
+    layouts = (
+        _layout(list(classified(lines, s, missing, at or 0)), lines, s, wanted, at)
+        for s in separators
+    )
     return max(layouts, key=lambda layout: layout.merit)
+
+
+def is_prose(line: str, separator: str) -> bool:
+    """Whether a line's commas are those of a sentence, each with a space after it."""
+    words = line.rstrip(", ")
+    return separator == "," and ", " in words and not re.search(r',\S|"', words)
 
 
 def split_lines(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -67,9 +89,14 @@ def width_of(cells: list[str]) -> int:
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
 
 
-def _split(lines: list[str], separator: str, missing: set[str], skip: int) -> Iterator[Line]:
+def classified(
+    lines: list[str], separator: str, missing: Collection[str], skip: int = 0
+) -> Iterator[Line]:
+    """The records that are not blank, from line `skip` on."""
+    codes = {code.lower() for code in (*NO_NUMBER, *missing)}
+
     def kind(cell: str) -> str:
-        if cell.lower() in missing or cell[0] in "([":  # Brackets hold units, not names.
+        if cell.lower() in codes or cell[0] in "([":  # Brackets hold units, not names.
             return "?" if cell else " "
         return "n" if _NUMBER.fullmatch(cell) else "w"
 
@@ -81,7 +108,9 @@ def _split(lines: list[str], separator: str, missing: set[str], skip: int) -> It
             start = skip + count
 
 
-def _layout(lines: list[Line], separator: str, names: set[str], at: int | None) -> Layout:
+def _layout(
+    lines: list[Line], text: list[str], separator: str, names: set[str], at: int | None
+) -> Layout:
     if not lines:
         return Layout(separator, None, None, [], 1, 1, ())
     votes = Counter[int]()
@@ -89,6 +118,7 @@ def _layout(lines: list[Line], separator: str, names: set[str], at: int | None) 
         votes[len(line.cells)] += 1 + 10 * line.kinds.count("n")
     width = votes.most_common(1)[0][0]
     rows = [line for line in lines if len(line.cells) == width]
+    lines = [_uncommented(line, separator, width, names) for line in lines]
     columns = zip(*(row.kinds for row in rows), strict=True)
     numbers = [i for i, kinds in enumerate(columns) if kinds.count("n") >= max(kinds.count("w"), 1)]
     usual = median_low(row.filled for row in rows)
@@ -120,11 +150,87 @@ def _layout(lines: list[Line], separator: str, names: set[str], at: int | None) 
         above = [line for line in early if data is None or line.start < data.start]
         worded = [x for x in above if "w" in over_numbers(x) and 2 * x.filled >= usual]
         header = max(worded, key=looks, default=None) if numbers else full[0]
+        if header and numbers:
+            header = _first_line_of(header, lines, text, separator, numbers)
         best = max(early, key=lambda x: (named(x), x is header, fits(x), x.filled), default=None)
         header = best if best and named(best) else header
-    below = [line for line in lines if header and line.start > header.start][:1]
-    sound = bool(header and fits(header) and all(len(x.cells) == width for x in below))
+    below = [line for line in lines if header and line.start > header.start]
+    units = _further_lines(below, separator, numbers, width)
+    below = below[len(units) :]
+    sound = bool(header and fits(header) and all(len(x.cells) == width for x in below[:1]))
     merit = sound and bool(numbers), named(header) if header else 0, width > 1, bool(numbers), sound
-    return Layout(
-        separator, header, data, numbers, max(width_of(x.cells) for x in rows), width, merit
+    used = max(width_of(row.cells) for row in rows)
+    return Layout(separator, header, data, numbers, used, width, merit, units, below)
+
+
+def _uncommented(line: Line, separator: str, width: int, names: set[str]) -> Line:
+    """A line of words without the # that numpy and gnuplot put before a header."""
+    first, rest = line.cells[0], line.cells[1:]
+    if "n" in line.kinds or first.casefold() in names:
+        return line
+    if separator == " " and first.strip("#") == "" and len(rest) == width:
+        return line._replace(cells=rest, kinds=line.kinds[1:])
+    if first.strip("#") and (marker := _COMMENT.match(first)):
+        return line._replace(cells=[first[marker.end() :], *rest])
+    return line
+
+
+def _are_units(line: Line) -> bool:
+    cells = [cell for cell in line.cells if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _first_line_of(
+    header: Line, lines: list[Line], text: list[str], separator: str, numbers: list[int]
+) -> Line:
+    """Of two lines of words, the upper is a title, unless the lower is units or a row of data."""
+    ending_at = {line.stop: line for line in lines}
+    for _ in range(_MOST_UNIT_LINES):
+        upper = ending_at.get(header.start)
+        if upper is None or len(upper.cells) < len(header.cells) or "n" in upper.kinds:
+            break
+        words = {cell for cell in upper.cells if cell}
+        if len(words) < max(header.filled, 2) or text[upper.start].startswith("#"):
+            break
+        below = [line for line in lines if line.start > header.start]
+        # Between spaces any title has many cells, and so has a sentence between commas.
+        may_be_title = (
+            separator == " "
+            or is_prose(text[upper.start], separator)
+            or len(upper.cells) > len(header.cells)
+            or upper.cells[0].endswith(":")
+        )
+        if may_be_title and not (_are_units(header) or _has_level(header, below, numbers)):
+            break
+        header = upper
+    return header
+
+
+def _has_level(line: Line, below: list[Line], numbers: list[int]) -> bool:
+    """Whether one of a line's words comes again in its column, in a row of data."""
+    rows = [row for row in below if "n" in row.over(numbers)]
+    return any(
+        kind == "w" and any(row.cells[i : i + 1] == [line.cells[i]] for row in rows)
+        for i, kind in enumerate(line.kinds)
     )
+
+
+def _further_lines(below: list[Line], separator: str, numbers: list[int], width: int) -> list[Line]:
+    """The lines under a header, up to the last that has words and no number, such as units."""
+    count = 0
+    for place, line in enumerate(below[:_MOST_UNIT_LINES]):
+        cells = [(cell, kind) for cell, kind in zip(line.cells, line.kinds, strict=False) if cell]
+        is_labelled = line.filled > len(line.over(numbers).replace(" ", ""))
+        if "n" in line.kinds:
+            if is_labelled or not all(YEAR.fullmatch(cell) for cell, _ in cells):
+                break
+            continue
+        if _has_level(line, below[place + 1 :], numbers) or not numbers:
+            break
+        words = {line.cells[i] for i in numbers if line.kinds[i : i + 1] == "w"}
+        is_short = separator == " " and len(line.cells) < width
+        # A row of data may have a word for each of its numbers too, as in "A,ND,ND".
+        if not (_are_units(line) or len(words) > 1 or (words and (is_short or not is_labelled))):
+            break
+        count = place + 1
+    return below[:count] if len(below) > count else []

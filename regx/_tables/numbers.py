@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pandas as pd
 
+from regx._tables.origin import in_formula
+
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "n/a")
 #: Among numbers these are missing in any letter case. Elsewhere "Na" and "?" may be levels.
 NO_NUMBER = (*MISSING, "?", ".")
@@ -20,6 +22,9 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_MAY_BE_NUMBER = f"[-+\u2212<>\u2264\u2265{SIGNS} ]*[.,]?[0-9]"
+#: From here on a float cannot hold every whole number.
+EXACT_BELOW = 2**53
 
 
 def is_text(column: pd.Series) -> bool:
@@ -31,16 +36,18 @@ def is_text(column: pd.Series) -> bool:
 
 
 def stripped(column: pd.Series) -> pd.Series:
+    """Text without padding, and with each accent in one Unicode form."""
     text = column.astype("string").str.strip()
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.normalize("NFC")
     return text.mask(text.isin([""]))
 
 
 def is_numbers(text: pd.Series) -> bool:
     """Whether stripped cells are meant as numbers, be it as 5%, $5 or, beside plain ones, <5."""
-    text = text.dropna()
-    counts = _present(text.iloc[:: len(text) // 2000 + 1]).value_counts()
-    if counts.empty:
-        return True
+    if not text.str.match(_MAY_BE_NUMBER, na=False).any():
+        return bool(_present(text.dropna().iloc[:1]).empty and _present(text.dropna()).empty)
+    counts = _present(text.dropna()).value_counts()
     bare = counts.index.to_series().str.replace(f"[{SIGNS}]", "", regex=True).str.strip()
     numeric = _matches(bare).any(axis=1).to_numpy()
     return bool(
@@ -54,23 +61,30 @@ def marks_of(cells: Iterable[str]) -> set[str]:
     """The decimal marks with which all the numbers among these cells can be read."""
     marks = set(_STYLES)
     for cell in cells:
-        marks &= {m for m, style in _STYLES.items() if re.fullmatch(style, cell.strip())} or marks
+        if "." in cell or "," in cell:
+            fitting = {m for m, style in _STYLES.items() if re.fullmatch(style, cell.strip())}
+            marks &= fitting or marks
+        if len(marks) == 1:  # A column that goes on to mix them is refused.
+            break
     return marks
 
 
-def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
-    """The decimal marks of those columns that can be read in only one way."""
-    return {mark for marks in map(marks_of, columns) if len(marks) == 1 for mark in marks}
+def marks_shown(columns: Iterable[pd.Series]) -> set[str]:
+    """The decimal marks of those columns of stripped numbers that can be read in only one way."""
+    found = (marks_of(text.dropna().unique()) for text in columns if is_numbers(text))
+    return {mark for marks in found if len(marks) == 1 for mark in marks}
 
 
-def suggests_thousands(cells: Collection[str]) -> bool:
+def suggests_thousands(cells: Collection[str], by_size: bool = True) -> bool:
     """Whether 650 stands beside 2.500. Whoever writes fractions gives 650.000, or else 2.5."""
-    whole = [abs(int(cell)) for cell in cells if re.fullmatch(r"-?[0-9]{1,3}", cell)]
-    marked = [cell for cell in cells if re.fullmatch(r"-?[0-9]{1,3}\.[0-9]{3}", cell)]
-    return bool(whole and marked) and (
-        any(cell.endswith("0") for cell in marked)
-        or max(whole) > 10 * max(abs(float(cell)) for cell in marked)
-    )
+    lines = "\n".join(cells)
+    whole = [int(cell) for cell in re.findall(r"(?m)^-?([0-9]{1,3})$", lines)]
+    marked = re.findall(r"(?m)^-?([0-9]{1,3}\.[0-9]{3})$", lines)
+    if not whole or not marked:
+        return False
+    if any(cell.endswith("0") for cell in marked):
+        return True
+    return by_size and max(whole) > 10 * min(map(float, marked))
 
 
 def missing_code(column: pd.Series) -> int | None:
@@ -100,7 +114,7 @@ def to_numbers(
         if numeric.any():
             remedy += ", or name it in the reader's option missing (--missing)"
         if not is_response:
-            remedy += f", or write C({name}) for a factor"
+            remedy += f", or write C({in_formula(name)}) for a factor"
         raise ValueError(
             f"column {name!r} holds numbers, but row {text.index[np.argmax(codes == stray)]} has "
             f"{cells[stray]!r}: {remedy}"
@@ -117,8 +131,13 @@ def all_numbers(text: pd.Series) -> bool:
     return bool(_matches(_present(text.dropna().drop_duplicates())).any(axis=1).all())
 
 
+def without_gaps(text: pd.Series) -> pd.Series:
+    """Stripped cells that are meant as numbers, with the codes for no number made missing."""
+    return text.mask(text.str.lower().isin([code.lower() for code in NO_NUMBER]))
+
+
 def _present(cells: pd.Series) -> pd.Series:
-    return cells[~cells.str.lower().isin([code.lower() for code in NO_NUMBER])]
+    return without_gaps(cells).dropna()
 
 
 def _matches(cells: pd.Series) -> pd.DataFrame:
@@ -138,9 +157,9 @@ def _decimal_mark(
         return marks[0]
     if len(shown) == 1:
         return next(iter(shown))
-    if not shown and not marked.str.contains(",").any():
+    if not shown and not marked.str.contains(",").any() and not suggests_thousands(cells):
         return "."
     raise ValueError(
         f"column {name!r} is ambiguous: in {marked.iloc[0]!r} the mark may be a decimal one or a "
-        "thousands separator. Give the option decimal when reading the file"
+        "thousands separator. Give the option decimal (--decimal) when reading the file"
     )

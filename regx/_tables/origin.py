@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import keyword
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 if TYPE_CHECKING:
     import pandas as pd
 
 KEY = "regx"
+
+
+class ReadWarning(UserWarning):
+    """`read` left a part of a file out, such as a title, a row of totals or a remark."""
 
 
 class Origin(TypedDict):
@@ -19,10 +24,14 @@ class Origin(TypedDict):
     identity: str | None  # so that nothing is saved over it; a path would travel with the table
     rows: int
     columns: int
-    notes: list[str]  # what was left out
+    notes: list[str]  # how it was read, and what was left out
     marks: list[str]  # the decimal marks that the file may use
     unread: list[str]  # columns of numbers that stayed text, for a stray word or an unclear mark
     codes: dict[str, int]  # columns with a value that looks like a code for a missing cell
+    # Tables that were saved by an earlier version lack the rest.
+    left_out: NotRequired[list[str]]  # those of the notes that tell of a loss
+    numbered: NotRequired[bool]  # whether the rows' labels are just their numbers in the file
+    merged: NotRequired[list[str]]  # columns in which 1.1 and 1.10 can no longer be told apart
 
 
 def origin_of(table: pd.DataFrame) -> Origin | None:
@@ -44,4 +53,10 @@ def name_of(table: pd.DataFrame) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def in_formula(heading: str) -> str:
+    """A heading as a formula must spell it."""
+    is_plain = heading.isidentifier() and not keyword.iskeyword(heading)
+    return heading if is_plain else f"`{heading}`"

@@ -1,138 +1,292 @@
-"""Rows that sum up other rows. A word alone is weak evidence: Total is a firm, Average a grade."""
+"""Which rows sum up other rows. A word proves nothing: Total is a firm, and Average a grade.
 
+A row is a summary only if its numbers prove it. Sums in every column are proof. Sums in some
+columns, or another statistic, need the statistic's word too.
+"""
+
+import math
 import re
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regx._tables.numbers import is_numbers, is_text, stripped
+from regx._tables.evidence import MEAN, STATISTICS, SUM, Statistic, is_nearly_sum, weigh
+from regx._tables.numbers import all_numbers, is_numbers, is_text
 
-_SUM = r"(?:grand |sub[- ]?)?totals?|sum"
-_MEAN = r"mean|average|avg"
-_OTHER = r"median|min(?:imum)?|max(?:imum)?|s\.?d|std(?:[. ]*dev)?|stdev|variance|count|n"
-_WORDED = rf"(?i)(?:.* )?(?:{_SUM}|{_MEAN})(?:[ :].*)?|(?:{_OTHER})[.:]?"
-_REACH = 1000  # rows after the last total, within which one with no word is looked for
-
-
-class _Sums:
-    """Each column's sum over some rows, how many cells are in it, and how many are not 0."""
-
-    def __init__(self, columns: list[Any]) -> None:
-        self.columns = columns
-        self.total, self.count, self.terms = np.zeros((3, len(columns)))
-
-    def add(self, start: int, stop: int) -> "_Sums":
-        cells = np.array([column[start:stop] for column in self.columns])
-        present = np.isfinite(cells)
-        self.total += cells.sum(axis=1, where=present)
-        self.count += present.sum(axis=1)
-        self.terms += (present & (cells != 0)).sum(axis=1)
-        return self
+# The odds that a row is data. Up to the first it is a summary, and up to the second in doubt.
+_PROOF, _DOUBT = 0.003, 0.02
+# What multiplies the chance of a match, to give those odds
+_NO_WORD = 30
+_UNLIKE_A_SUMMARY = 30  # a cell that does not match, or a place amid the data
+_LIKE_A_SUMMARY = 3  # instead, where the row lacks its label, or stands out from the data
+_LONGEST_FOOT = 20  # rows of statistics under a table
+_MOST_TRIES = 20  # Where a word or a near sum is more common than this, one row's match is chance.
+_NEAR = 0.05  # of a sum, for a row with no word to be weighed at all
+_FIRST_STRETCH, _LONGEST_STRETCH = 64, 4096  # rows that are searched at once for the next sum
 
 
-def find_totals(table: pd.DataFrame) -> dict[int, str]:
-    """The position of each total, subtotal or mean, and its word if it has one."""
-    words, certain = _words(table)
-    columns = [c.to_numpy(np.float64) for _, c in table.items() if c.dtype.kind in "fiu"]
-    if not columns or (count := len(table)) < 2:
-        return {i: words[i] for i in certain}
-    labels = [c.isna().to_numpy() for i, c in table.items() if is_text(c) or i == table.columns[0]]
-    labels = [blank for blank in labels if blank.mean() < 0.5]
+class Summaries(NamedTuple):
+    """Positions of rows, from 0."""
 
-    def sums_up(i: int, *runs: _Sums) -> bool:
-        cells, word = np.array([column[i] for column in columns]), words.get(i, "")
-        if word and not is_word(_OTHER, word):
-            return any(_is_as_worded(cells, sums, word) for sums in runs)
-        last, unlabelled = i == count - 1, any(blank[i] for blank in labels)
-        if last and _is_all_means(cells, runs[0], unlabelled):
-            return True
-        needed = (4 if last else 7) - 3 * unlabelled
-        return any(_digits_matched(cells, sums) >= needed for sums in runs)
-
-    found, levels = dict[int, str](), set[str]()
-    if not is_word(_MEAN, words.get(0, "")) and sums_up(0, _Sums(columns).add(1, count)):
-        found[0] = words.get(0, "")  # A grand total may come first.
-    runs = [_Sums(columns)]  # of all the rows above, and of those since the last total
-    marked = iter(sorted({*words, count - 1, count}))
-    i = start = summed = len(found)
-    while i < count:
-        word = words.get(i, "")
-        if word not in levels or i in certain:
-            runs, summed = [sums.add(summed, i) for sums in runs], i
-            follows = i - 1 in found and is_word(_OTHER, word)
-            if i in certain or follows or sums_up(i, *runs):
-                found[i], runs, summed, start = word, [runs[0], _Sums(columns)], i + 1, i
-            elif word:
-                levels.add(word)
-        i = i + 1 if i - start < _REACH else next(j for j in marked if j > i)
-    # A word that is data in one row is a level, and its other rows add up by chance.
-    return {i: word for i, word in found.items() if i in certain or word not in levels}
+    proven: list[int]
+    doubtful: list[int]
 
 
-def _near(cells: Any, values: Any, tolerance: float) -> Any:
-    return (cells != 0) & (abs(cells - values) <= tolerance * abs(values))  # Contrasts sum to 0.
+def find_summaries(table: pd.DataFrame) -> Summaries:
+    """`table` has numbers as numbers, and stripped text."""
+    numbers = [c.to_numpy(np.float64) for _, c in table.items() if c.dtype.kind in "fiu"]
+    if not numbers or len(table) < 2:
+        return Summaries([], [])
+    labels = [column for _, column in table.items() if is_text(column)]
+    values = np.array(numbers).T
+    values[np.isinf(values)] = np.nan
+    with np.errstate(all="ignore"):
+        search = _Search(values, labels)
+        search.run()
+    return Summaries(sorted(search.proven), sorted(search.doubtful - search.proven))
 
 
-def _filled(cells: Any) -> int:
-    return int((np.isfinite(cells) & (cells != 0)).sum())
-
-
-def _is_as_worded(cells: Any, sums: _Sums, word: str) -> bool:
-    """Not every cell need match: some are ids or ratios, and all may have been rounded."""
-    if is_word(rf"(?:.* )?(?:{_MEAN})(?:[ :].*)?", word):
-        close = _near(cells, sums.total / np.maximum(sums.count, 1), 2e-2) & (sums.count > 1)
-        return bool(2 * close.sum() > _filled(cells))
-    return bool(2 * _near(cells, sums.total, 5e-3).sum() >= max(_filled(cells), 1))
-
-
-def _is_all_means(cells: Any, sums: _Sums, unlabelled: bool) -> bool:
-    """A design's centre point is near every mean too, but has a label or round numbers."""
-    close = _near(cells, sums.total / np.maximum(sums.count, 1), 5e-3 if unlabelled else 1e-7)
-    telling = close & (sums.count > 2) & (unlabelled or cells != np.round(cells, 5))
-    return bool(close.sum() == _filled(cells) and telling.sum() > 1)
-
-
-def _digits_matched(cells: Any, sums: _Sums) -> int:
-    """How unlikely it is that a row with no word matches the sums by chance."""
-    close = _near(cells, sums.total, 1e-3) & (sums.terms > 1)
-    if 2 * close.sum() <= _filled(cells):
-        return 0
-    exact, terms = _near(cells, sums.total, 1e-12)[close], sums.terms[close].max()
-    # A few round numbers add up easily, as in 10 + 20 + 30 = 60.
-    ignored = "0" if terms < 4 else ""
-    digits = {
-        cell: min(len(f"{abs(cell):.10g}".replace(".", "").lstrip("0").rstrip(ignored)), most)
-        for cell, most in zip(cells[close], np.where(exact, 10, 2), strict=True)
+def _words_in(column: pd.Series) -> dict[int, Statistic]:
+    """The statistic that each row names, for the rows that name one."""
+    worded = column.str.fullmatch(f"(?i)(?:{'|'.join(STATISTICS)})[.:]?", na=False)
+    cells = column[worded].tolist()
+    meanings = {
+        cell: statistic
+        for pattern, statistic in reversed(STATISTICS.items())
+        for cell in set(cells)
+        if re.fullmatch(f"(?i)(?:{pattern})[.:]?", cell)
     }
-    # Evenly spaced rows add up too, as in 1 + 2 = 3, and so may one column alone.
-    doubt = 3 * (terms < 3) + 2 * (len(digits) == 1)
-    return int(sum(digits.values()) - doubt)
+    rows = np.flatnonzero(worded).tolist()
+    return {row: meanings[cell] for row, cell in zip(rows, cells, strict=True) if cell in meanings}
 
 
-def _words(table: pd.DataFrame) -> tuple[dict[int, str], set[int]]:
-    """The rows that have a summary's word, and those among them that need no arithmetic."""
-    words, certain = dict[int, str](), set[int]()
-    for name in [name for name, column in table.items() if is_text(column)]:
-        text = stripped(table[name]).reset_index(drop=True)
-        distinct = text.dropna().drop_duplicates()
-        hits = text[text.isin(distinct[distinct.str.fullmatch(_WORDED)])]
-        if hits.empty:
-            continue
-        words = dict(hits.items()) | words
-        others = text.drop(hits.index).dropna()
-        in_numbers = len(others) > len(hits) and is_numbers(others)
-        # Later in a row, such a word is more likely a remark, a grade or a stray cell.
-        leads = table.loc[:, :name].iloc[:, :-1].isna().all(axis=1).to_numpy()
-        for word, rows in hits.groupby(hits).groups.items():
-            last = list(rows) == [len(table) - 1]
-            plain = is_word(_SUM, word) or (last and is_word(_MEAN, word) and others.is_unique)
-            if is_word("(?:.* )?sub[- ]?totals?(?:[ :].*)?|grand total", word):
-                certain.update(rows)
-            elif (in_numbers and word.lower() != "n") or (last and plain):
-                certain.update(rows[leads[rows]])
-    return words, certain
+class _Search:
+    """Each summary that is found stops being data, and so is no part of a later one."""
+
+    def __init__(self, values: Any, labels: list[pd.Series]) -> None:
+        self.values, self.labels, self.count = values, labels, len(values)
+        self.is_data = np.ones(self.count, bool)
+        self.unlabelled = np.zeros(self.count, bool)
+        for column in labels:
+            if (blank := column.isna().to_numpy()).mean() < 0.5:
+                self.unlabelled |= blank
+        self.proven, self.doubtful = set[int](), set[int]()
+        self.words = dict[int, Statistic]()
+        self.tries = dict[int, int]()  # for a row with a word, how many rows have that word
+
+    def run(self) -> None:
+        words = [_words_in(column) for column in self.labels]
+        for of_column in words:
+            self._find_recurring(of_column)
+        self._find_ends_of_blocks()
+        for of_column in words:
+            self._find_foot(of_column)
+        self._find_grand_totals()
+        for column, of_column in zip(self.labels, words, strict=True):
+            self._doubt_other_words(column, of_column)
+
+    def _data(self, start: int, stop: int) -> Any:
+        return start + np.flatnonzero(self.is_data[start:stop])
+
+    def _others(self, row: int) -> Any:
+        places = self._data(0, self.count)
+        return places[places != row]
+
+    def _rows(self, places: Any) -> Any:
+        """The numbers at these ascending places, with no copy where they are neighbours."""
+        if len(places) and places[-1] - places[0] + 1 == len(places):
+            return self.values[places[0] : places[-1] + 1]
+        return self.values[places]
+
+    def _mark(self, row: int, odds: float) -> None:
+        if odds <= _DOUBT:
+            (self.proven if odds <= _PROOF else self.doubtful).add(row)
+            self.is_data[row] = False
+
+    def _odds(self, row: int, others: Any, statistic: Statistic, amid_data: bool = False) -> float:
+        """That a row with the statistic's word is data, though it may match the rows `others`."""
+        found = weigh(self.values[row], self._rows(others), statistic, may_be_series=amid_data)
+        odds = found.chance
+        if not (found.everywhere or found.stands_out):
+            odds *= _UNLIKE_A_SUMMARY
+        if amid_data:
+            odds *= _LIKE_A_SUMMARY if found.stands_out else _UNLIKE_A_SUMMARY
+        is_alone = found.matches == 1 and not found.everywhere
+        if is_alone and odds * _UNLIKE_A_SUMMARY > _PROOF:
+            odds = max(odds, _DOUBT)  # In a skewed column, one cell passes for a sum too easily.
+        return min(odds, _UNLIKE_A_SUMMARY)
+
+    def _odds_with_no_word(
+        self, row: int, others: Any, statistic: Statistic, amid_data: bool = False
+    ) -> float:
+        found = weigh(self.values[row], self._rows(others), statistic, may_be_series=True)
+        odds = found.chance * (_LIKE_A_SUMMARY if self.unlabelled[row] else _NO_WORD)
+        if amid_data and not self.unlabelled[row]:
+            odds *= len(others)  # Any of those rows might have matched.
+        if amid_data and not found.stands_out:
+            odds *= _UNLIKE_A_SUMMARY
+        if statistic is SUM and found.everywhere:
+            return odds
+        if statistic is not SUM and not found.everywhere:
+            return math.inf
+        if not (self.unlabelled[row] or found.stands_out):
+            odds *= _UNLIKE_A_SUMMARY
+        return max(odds, _DOUBT)  # It is never proof.
+
+    def _judge(self, row: int, others: Any) -> None:
+        """One row by itself."""
+        amid_data = 0 < row < self.count - 1
+        odds = self._odds_with_no_word(row, others, SUM, amid_data)
+        if row in self.words:
+            by_word = self._odds(row, others, self.words[row], amid_data)
+            odds = min(odds, by_word * self.tries[row])
+        self._mark(row, odds)
+
+    def _judge_together(self, odds: dict[int, float]) -> None:
+        """Rows that are all summaries or all data. Weak matches add up."""
+        matching = [row for row in odds if odds[row] <= 1]
+        joint = _product(odds)
+        if 2 * len(matching) > len(odds) and joint <= _DOUBT:
+            for row in odds:
+                self._mark(row, joint if row in matching else _DOUBT)
+
+    def _find_recurring(self, words: dict[int, Statistic]) -> None:
+        """A word that closes, or opens, each block of rows. Otherwise it is a level."""
+        rows_of = defaultdict[Statistic, list[int]](list)
+        for row, statistic in words.items():
+            rows_of[statistic].append(row)
+        unworded = np.ones(self.count, bool)
+        unworded[list(words)] = False
+        for statistic, rows in rows_of.items():
+            if len(rows) > 1:
+                blocks = list(pairwise([-1, *rows, self.count]))
+                for spans in (blocks[:-1], blocks[1:]):
+                    if self.is_data[rows].all():
+                        self._try_blocks(dict(zip(rows, spans, strict=True)), unworded, statistic)
+            if (tries := int(self.is_data[rows].sum())) <= _MOST_TRIES:
+                self.words |= dict.fromkeys(rows, statistic)
+                self.tries |= dict.fromkeys(rows, max(tries, 1))
+
+    def _try_blocks(
+        self, spans: dict[int, tuple[int, int]], unworded: Any, statistic: Statistic
+    ) -> None:
+        odds, misses = dict[int, float](), 0
+        for row, (after, before) in spans.items():
+            block = self._data(after + 1, before)
+            if len(block := block[unworded[block]]):
+                odds[row] = self._odds(row, block, statistic)
+                misses += 1 if odds[row] > 1 else -1
+            if misses > 2:
+                return
+        # A level's rows are often neighbours, which leaves them with no block.
+        if len(odds) > max(len(spans) / 2, 1):
+            self._judge_together(odds)
+
+    def _find_ends_of_blocks(self) -> None:
+        """Rows that sum up those since the last summary."""
+        has_word = np.zeros(self.count, bool)
+        has_word[list(self.words)] = True
+        start = 0
+        while start < self.count:
+            for row in self._candidates(start, has_word):
+                if self.is_data[row]:
+                    self._judge(row, np.arange(start, row))
+                if not self.is_data[row]:
+                    break
+            else:
+                return
+            start = row + 1
+
+    def _candidates(self, start: int, has_word: Any) -> Iterator[int]:
+        """In order, the rows that may end a block. Short blocks cost only a short search."""
+        above = np.zeros(self.values.shape[1])
+        length = _FIRST_STRETCH
+        while start < self.count:
+            stretch = slice(start, start + length)
+            cells = _zero_if_blank(self.values[stretch])
+            sums = above + np.cumsum(cells, axis=0)
+            found = has_word[stretch] | ~self.is_data[stretch]
+            found[_near(cells, sums - cells)] = True
+            yield from (start + np.flatnonzero(found)).tolist()
+            start, above, length = start + length, sums[-1], min(4 * length, _LONGEST_STRETCH)
+
+    def _find_foot(self, words: dict[int, Statistic]) -> None:
+        """The last rows, such as N, Mean and SD, from the one that gives the best evidence."""
+        first = self.count
+        while first - 1 in words and first > max(self.count - _LONGEST_FOOT, 2):
+            first -= 1
+        feet = []
+        for start in range(first, self.count):
+            above = self._data(0, start)
+            odds = {row: self._odds(row, above, words[row]) for row in range(start, self.count)}
+            if odds[start] <= 1:
+                odds[start] *= self.tries.get(start, _MOST_TRIES)
+                feet.append(odds)
+        if feet:
+            self._judge_together(min(feet, key=_product))
+
+    def _find_grand_totals(self) -> None:
+        """Rows that sum up all the others, wherever sorting has put them."""
+        is_summed = np.isfinite(self.values) & self.is_data[:, None]
+        totals, counts = self.values.sum(axis=0, where=is_summed), is_summed.sum(axis=0)
+        rows = {row for row, tries in self.tries.items() if tries == 1}
+        for start in range(0, self.count, _LONGEST_STRETCH):
+            cells = _zero_if_blank(self.values[start : start + _LONGEST_STRETCH])
+            if len(rows) <= 2 * _MOST_TRIES or start + len(cells) == self.count:
+                rows.update((start + _near(cells, totals / 2)).tolist())
+        for row in sorted(rows - self.proven):
+            self._judge(row, self._others(row))
+
+        last = self.count - 1
+        # No rounding moves a mean by more than 1, which spares most tables a closer look.
+        is_far = abs(self.values[last] - (totals - self.values[last]) / (counts - 1)) > 1
+        if self.is_data[last] and not is_far.any():
+            self._mark(last, self._odds_with_no_word(last, self._others(last), MEAN))
+
+    def _doubt_other_words(self, column: pd.Series, words: dict[int, Statistic]) -> None:
+        """Rows whose numbers prove nothing, but that have more than a word against them."""
+        sums_and_means = [row for row in words if words[row] in (SUM, MEAN)]
+        if sums_and_means and self.count > 2 * len(words):
+            rest = column.drop(column.index[list(words)]).dropna()
+            if len(rest) > len(words) and is_numbers(rest) and all_numbers(rest):
+                self._doubt_words_among_numbers(sums_and_means, words)
+        for row in words:
+            if {row - 1, row + 1} & self.proven and self.tries.get(row) == 1:
+                self.doubtful.add(row)
+        for row in (0, self.count - 1):
+            is_open = words.get(row) is SUM and self.is_data[row]
+            if is_open and is_nearly_sum(self.values[row], self._rows(self._others(row))):
+                self.doubtful.add(row)
+        statistics = [row for row in self.proven if words.get(row, SUM) is not SUM]
+        if statistics and self.count - min(statistics) <= min(_LONGEST_FOOT, min(statistics)):
+            self.doubtful.update(range(min(statistics), self.count))  # such as Skewness
+
+    def _doubt_words_among_numbers(self, rows: list[int], words: dict[int, Statistic]) -> None:
+        """Such a row is no ordinary data, so a match needs no further weighing."""
+        for row in rows[-_MOST_TRIES:]:
+            above = self.values[self._data(0, row)]
+            if weigh(self.values[row], above, words[row], may_be_series=False).everywhere:
+                self._mark(row, _PROOF)
+        self.doubtful.update(rows)
 
 
-def is_word(pattern: str, word: str) -> bool:
-    return re.fullmatch(f"(?i)(?:{pattern})[.:]?", word) is not None
+def _product(odds: dict[int, float]) -> float:
+    logarithm = np.log(list(odds.values())).sum()
+    return float(np.exp(logarithm))
+
+
+def _zero_if_blank(cells: Any) -> Any:
+    blank = np.isnan(cells)
+    return np.where(blank, 0, cells) if blank.any() else cells
+
+
+def _near(cells: Any, sums: Any) -> Any:
+    """The first few rows in which half of the filled cells are near their sums."""
+    near = abs(cells - sums) < _NEAR * abs(sums)
+    rows = np.flatnonzero(near.any(axis=1))
+    is_most = 2 * near[rows].sum(axis=1) >= np.count_nonzero(cells[rows], axis=1)
+    return rows[is_most][:_MOST_TRIES]

@@ -2,9 +2,12 @@
 
 import csv
 import io
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import (
     CalamineError,
@@ -15,26 +18,18 @@ from python_calamine import (
 )
 
 from regx._backend.options import listing, nearest
-from regx._tables.delimited import Options, layout_of
+from regx._tables.delimited import layout_of
+from regx._tables.options import Options
+from regx._tables.sheet_size import is_ods, refuse_large_archive, refuse_large_sheets
 
 
 def sheet_text(
-    path: Path, sheet: str | int | None, names: Collection[str], options: Options
+    path: Path, content: bytes, sheet: str | int | None, names: Collection[str], options: Options
 ) -> tuple[str, str]:
     """The name and text of the given sheet, or of the only one that holds the table."""
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-            if sheet is None:
-                wanted = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
-            else:
-                wanted = [_named(path, sheet, [s.name for s in sheets])]
-            merged = path.suffix.lower() != ".ods"  # calamine has no merged cells for those.
-            texts = {
-                name: _text(book.get_sheet_by_name(name, load_merged_cells=merged), options)
-                for name in wanted
-            }
-    except CalamineError as error:
+        texts = _texts(path, content, sheet, options)
+    except (CalamineError, BadZipFile, ParseError, KeyError, zlib.error) as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
 
     def merit(text: str) -> tuple[bool, int, bool]:
@@ -54,6 +49,27 @@ def sheet_text(
     return best[0], texts[best[0]]
 
 
+def _texts(path: Path, content: bytes, sheet: str | int | None, options: Options) -> dict[str, str]:
+    """Of the given sheet, or of all the visible ones."""
+    archive = ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+    if archive:
+        refuse_large_archive(path, archive)
+    with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+        sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        if sheet is None:
+            wanted = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
+        else:
+            wanted = [_named(path, sheet, [s.name for s in sheets])]
+        if archive:
+            refuse_large_sheets(path, archive, wanted)
+        has_merges = not (archive and is_ods(archive))  # calamine does not read those of ods.
+        texts = {}
+        for name in wanted:
+            cells = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            texts[name] = _text(cells, cells.merged_cell_ranges if has_merges else [], options)
+        return texts
+
+
 def _named(path: Path, sheet: str | int, sheets: list[str]) -> str:
     known = {str(i + 1): name for i, name in enumerate(sheets)}
     if isinstance(sheet, str) or str(sheet) not in known:
@@ -66,14 +82,14 @@ def _named(path: Path, sheet: str | int, sheets: list[str]) -> str:
     return known[str(sheet)]
 
 
-def _text(sheet: Any, options: Options) -> str:
+def _text(sheet: Any, merged: list[Any], options: Options) -> str:
     def spelled(cell: Any) -> str:
         if isinstance(cell, float):
             return repr(cell).removesuffix(".0").replace(".", options.decimal or ".")
         return cell.value if isinstance(cell, CellError) else " ".join(str(cell).splitlines())
 
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         if left == right:  # A cell merged downwards, such as a group's name, is each row's.
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = rows[top][left : left + 1]
