@@ -2,7 +2,7 @@
 
 import csv
 
-from regx._tables.layout import Layout, classified, split_lines, width_of
+from regx._tables.layout import Layout, Line, classified, split_lines, width_of
 
 
 def refuse_broken_rows(
@@ -35,16 +35,14 @@ def refuse_broken_rows(
 
 
 def _are_rows(lines: list[str], layout: Layout) -> bool:
-    """Whether, if quotes were plain letters, a record's first line and another would be rows."""
-    plain = [line.replace('"', "q") for line in lines]
-    rows = [
-        line.start
-        for line in classified(plain, layout.separator, ())
-        if len(line.cells) >= max(layout.width, 2) and _has_numbers(line.over(layout.numbers))
-    ]
+    """Whether, if quotes were plain characters, a record's first line and another would be rows."""
+    plain = [line.replace('"', "0") for line in lines]  # A digit suits a column of any kind.
+    rows = [x.start for x in classified(plain, layout.separator, ()) if _is_row(x, layout)]
     return len(rows) > 1 and rows[0] == 0
 
 
-def _has_numbers(kinds: str) -> bool:
-    """In a row's columns of numbers, one of which may hold the quote."""
-    return kinds.count("w") <= min(kinds.count("n"), 1)
+def _is_row(line: Line, layout: Layout) -> bool:
+    if not layout.numbers:
+        return len(line.cells) == layout.cells > 2
+    kinds = line.over(layout.numbers)
+    return len(line.cells) >= max(layout.width, 2) and kinds.count("n") > kinds.count("w")

@@ -7,7 +7,15 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from regx._tables.numbers import all_numbers, is_numbers, is_text, marks_shown, stripped, to_numbers
+from regx._tables.numbers import (
+    EXACT_BELOW,
+    all_numbers,
+    is_numbers,
+    is_text,
+    marks_shown,
+    stripped,
+    to_numbers,
+)
 from regx._tables.origin import counted, in_formula, origin_of
 from regx._tables.spellings import as_codes, merges_codes
 
@@ -32,7 +40,7 @@ def typed(
     """The named columns, as floats or as levels. Those in `factors` are never refused."""
     columns = {}
     for name in names:
-        column = without_arrow(table[name]).infer_objects()
+        column = _in_plain_type(table[name])
         if is_text(column):
             column = from_text(table, name, name in factors, name in response)
         elif isinstance(column.dtype, pd.CategoricalDtype):
@@ -53,14 +61,16 @@ def typed(
     return pd.DataFrame(columns, index=table.index)
 
 
-def without_arrow(column: pd.Series) -> pd.Series:
-    """In one of pandas' own types, on which the formula library can make levels."""
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return column
-    if column.dtype.kind in "iub" and column.hasnans:
-        return column.astype(object).where(column.notna(), None).convert_dtypes()
-    plain = column.array.__arrow_array__().to_pandas()
-    return plain.set_axis(column.index).rename(column.name)
+def _in_plain_type(column: pd.Series) -> pd.Series:
+    """In one of pandas' own types, and with no digit of a long id lost to a missing cell."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        if column.dtype.kind in "iub" and column.hasnans:
+            return column.astype(object).where(column.notna(), None).convert_dtypes()
+        column = column.array.__arrow_array__().to_pandas().set_axis(column.index)
+    is_whole = column.dtype == object and pd.api.types.infer_dtype(column) == "integer"
+    if is_whole and column.hasnans and column.dropna().abs().max() >= EXACT_BELOW:
+        return pd.Series(pd.array(column.tolist()), column.index)
+    return column.infer_objects()
 
 
 def _with_one_unicode_form(column: pd.Series) -> pd.Series:

@@ -28,7 +28,7 @@ from regx._tables.spellings import merges
 
 PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
 _SAMPLE_ROWS = 1000
-_MOST_LEVELS = 500  # With more different fractions, only the sample can show that they are codes.
+_MOST_LEVELS = 500  # With more different values, only the sample can show that they are codes.
 _CHANCE_OF_WHOLE = 0.005  # One in a thousand numbers with three decimals ends in .000.
 _CHUNK = 1 << 18  # bytes, which stay in the cache
 
@@ -106,12 +106,14 @@ def _parsed(
     kept = {i for i in shown if is_small or _may_be_codes(seen[i], zeros)}
     columns = columns_with(kept)
     numbers = {i: c.to_numpy() for i, c in columns.items() if c.dtype.kind in "fiu" and c.count()}
-    again = {i for i in numbers if _hides_codes(numbers[i], zeros)}
+    is_explained = any(_has_leading_zero(seen[i]) for i in kept)
+    again = {i for i in numbers if _hides_codes(numbers[i], zeros, is_explained)}
     if not options.decimal:
-        has_text = any(is_text(columns[i]) for i in shown if i not in kept)
-        is_settled = _settled(shown.values()) == {decimal} and not has_text
+        has_commas = separator != "," and b"," in body
+        is_settled = _settled(shown.values()) == {decimal} and (decimal == "," or not has_commas)
         undecided = [i for i in numbers if len(shown.get(i, ())) != 1 and not is_settled]
-        again |= {i for i in undecided if _may_be_thousands(numbers[i], separator)}
+        is_likely = separator == ";" or has_commas
+        again |= {i for i in undecided if _may_be_thousands(numbers[i], is_likely)}
     if again:
         columns = columns_with(kept | again)
     return columns, decimal, shown, kept | again
@@ -132,26 +134,36 @@ def _as_text(column: pd.Series, options: Options) -> pd.Series:
     return text.mask(text.isin(options.codes))
 
 
+def _has_leading_zero(cells: set[str]) -> bool:
+    return bool(re.search(r"\n0[0-9]", "\n" + "\n".join(cells)))
+
+
 def _may_be_codes(cells: set[str], zeros: "_Zeros") -> bool:
-    """Whether a sample has few fractions, or one with a zero that no fixed format explains."""
+    """Whether a sample has a zero that no fixed format explains, or so few values that one may."""
     lines, mark = "\n".join(cells) + "\n", re.escape(zeros.decimal)
-    if zeros.decimal in lines and 2 * len(cells) <= _MOST_LEVELS and zeros.trailing:
+    if _has_leading_zero(cells):
+        return True
+    if 0 < 2 * len(cells) <= _MOST_LEVELS and (
+        zeros.trailing if zeros.decimal in lines else zeros.leading
+    ):
         return True
     padded = re.search(rf"{mark}(0*[1-9][0-9]*0)\n", lines) if "0\n" in lines else None
     return bool(padded and re.search(rf"{mark}(?![0-9]{{{len(padded[1])}}}\n)", lines))
 
 
-def _hides_codes(values: Any, zeros: "_Zeros") -> bool:
-    """Whether different cells may have become one of these numbers."""
-    if values.dtype.kind != "f":
-        return zeros.leading
-    if max(np.nanmax(values), -np.nanmin(values)) >= EXACT_BELOW:
+def _hides_codes(values: Any, zeros: "_Zeros", is_explained: bool) -> bool:
+    """Whether different cells may have become one of these numbers.
+
+    `is_explained` if another column is known to have the text's leading zeros.
+    """
+    if values.dtype.kind == "f" and max(np.nanmax(values), -np.nanmin(values)) >= EXACT_BELOW:
         return True
     spaced = values[:: len(values) // (4 * _MOST_LEVELS) + 1]  # These rule out most columns.
-    if not (spaced % 1 > 0).any() and zeros.leading:
+    is_whole = not (spaced % 1 > 0).any()
+    if is_whole and not is_explained and zeros.leading:
         return True
     has_few = all(len(pd.unique(some)) <= _MOST_LEVELS for some in (spaced, values))
-    return has_few and (zeros.leading or zeros.trailing)
+    return has_few and (zeros.leading or (values.dtype.kind == "f" and zeros.trailing))
 
 
 @dataclass
@@ -171,7 +183,8 @@ class _Zeros:
         for chunk, is_digit in self._chunks():
             # Line ends, tabs, spaces and the quote all have codes up to that of the quote.
             ends_cell = (chunk == ord(self.separator)) | (chunk <= ord('"'))
-            if (ends_cell[:-2] & (chunk[1:-1] == ord("0")) & is_digit[2:]).any():
+            is_no_date = np.append((ends_cell | is_digit)[3:], True)
+            if (ends_cell[:-2] & (chunk[1:-1] == ord("0")) & is_digit[2:] & is_no_date).any():
                 return True
         return False
 
@@ -196,13 +209,13 @@ class _Zeros:
             start = stop - 1
 
 
-def _may_be_thousands(values: Any, separator: str) -> bool:
+def _may_be_thousands(values: Any, is_likely: bool) -> bool:
     """Whether numbers that pandas took for fractions need a look at their cells."""
     if values.dtype.kind != "f":
         return False
     sizes = abs(values[~np.isnan(values)])
     is_whole = np.rint(sizes) == sizes
-    if separator != "," or is_whole.all():
+    if is_likely:
         return True
     return bool(is_whole.mean() > _CHANCE_OF_WHOLE or is_whole[sizes.argmax()])
 

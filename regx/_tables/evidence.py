@@ -18,6 +18,7 @@ _ROUND_OFF = 1e-12  # relative, of a float and of the 15 digits that a spreadshe
 _ROWS_SEEN = 200  # More rows could only show finer rounding, which would strengthen a match.
 _OFF_TREND = 0.15  # A cell within this share of its series' next value may just go on with it.
 _ALIKE = 0.01  # Columns that differ by less, once scaled, are proportional but for rounding.
+_BEYOND = 1.5  # times the largest of the rows, for a cell to stand out from them
 _STALE = 0.1  # A total that was not updated after an edit is still this near to the sum.
 
 
@@ -82,7 +83,7 @@ def weigh(cells: Any, rows: Any, statistic: Statistic, may_be_series: bool) -> E
 
     cells, rows, error = cells[match], rows[:, match], error[match]
     chances = _chances(cells, rows, error)
-    if may_be_series:
+    if may_be_series and statistic is SUM:
         chances[_continues_series(cells, rows)] = 1
     ways = math.comb(len(match), len(cells))  # Other columns might have matched instead.
     logarithm = math.log(ways) + np.log(_independent(chances, rows)).sum()
@@ -101,7 +102,7 @@ def is_nearly_sum(cells: Any, rows: Any) -> bool:
 
 
 def _is_beyond(cells: Any, rows: Any) -> Any:
-    return abs(cells) > 2 * np.nanmax(abs(rows), axis=0)
+    return abs(cells) > _BEYOND * np.nanmax(abs(rows), axis=0)
 
 
 def _last_digit(values: Any) -> Any:

@@ -21,7 +21,7 @@ _COLUMNS_SEEN = 100
 _NUMBER = re.compile(rf"[-+\u2212<>{SIGNS} ]*[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[{SIGNS} ]*")
 _UNIT = re.compile(
     r"(?:[(\[].*|.*[%\u00b0/^\u00b2\u00b3].*|[kcmnu\u00b5\u03bcM]?(?:m|g|s|[lL]|mol|Pa|Hz|W|J|V)"
-    rf"[23]?|[{SIGNS}-]|h|min|ha|pp[mb]|lbs?|ft|days?|years?)"
+    rf"[23]?|[{SIGNS}]|h|min|ha|pp[mb]|lbs?|ft|days?|years?)"
 )
 _MOST_UNIT_LINES = 3  # such as a description, a year and the units
 _COMMENT = re.compile(r"#+\s*(?!\s|of )(?=.)")  # "# of cases" is a heading.
@@ -176,8 +176,8 @@ def _uncommented(line: Line, separator: str, width: int, names: set[str]) -> Lin
 
 
 def _are_units(line: Line) -> bool:
-    cells = [cell for cell in line.cells if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+    cells = [cell for cell in line.cells if cell.strip("-")]  # A dash stands for no unit.
+    return not cells or 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _first_line_of(
@@ -190,14 +190,18 @@ def _first_line_of(
         if upper is None or len(upper.cells) < len(header.cells) or "n" in upper.kinds:
             break
         words = {cell for cell in upper.cells if cell}
-        if len(words) < max(header.filled, 2) or text[upper.start].startswith("#"):
+        if len(words) < header.filled or text[upper.start].startswith("#"):
             break
         below = [line for line in lines if line.start > header.start]
         # Between spaces any title has many cells, and so has a sentence between commas.
+        # Settings such as "Operator,Smith" come in lists.
+        is_in_list = upper.start in ending_at and ending_at[upper.start].filled == upper.filled
         may_be_title = (
-            separator == " "
+            is_in_list
+            or separator == " "
             or is_prose(text[upper.start], separator)
             or len(upper.cells) > len(header.cells)
+            or len(words) == 1
             or upper.cells[0].endswith(":")
         )
         if may_be_title and not (_are_units(header) or _has_level(header, below, numbers)):
@@ -225,12 +229,13 @@ def _further_lines(below: list[Line], separator: str, numbers: list[int], width:
             if is_labelled or not all(YEAR.fullmatch(cell) for cell, _ in cells):
                 break
             continue
-        if _has_level(line, below[place + 1 :], numbers) or not numbers:
-            break
         words = {line.cells[i] for i in numbers if line.kinds[i : i + 1] == "w"}
         is_short = separator == " " and len(line.cells) < width
         # A row of data may have a word for each of its numbers too, as in "A,ND,ND".
-        if not (_are_units(line) or len(words) > 1 or (words and (is_short or not is_labelled))):
+        is_unlike_data = len(words) > 1 or (words and (is_short or not is_labelled))
+        has_level = _has_level(line, below[place + 1 :], numbers)
+        are_units = line.over(numbers).strip() and _are_units(line)
+        if not (are_units or (is_unlike_data and not has_level)):
             break
         count = place + 1
     return below[:count] if len(below) > count else []

@@ -60,5 +60,5 @@ def _is_remark(line: Line, text: str, after_gap: bool, layout: Layout, body: str
     first_row = body[:_MOST_CHARACTERS].lstrip("\n").partition("\n")[0]
     if is_prose(text, separator) and not is_prose(first_row, separator):
         return is_marked or is_sentence
-    has_numbers = "n" in line.over(layout.numbers)
+    has_numbers = bool(line.over(layout.numbers).strip("w "))  # or codes for missing ones
     return bool(layout.numbers) and not has_numbers and (is_marked or (is_misshapen and after_gap))

@@ -44,6 +44,19 @@ def has_long_ids(text: pd.Series, numbers: pd.Series) -> bool:
     return any(re.fullmatch(r"-?[0-9]+", cell) and int(cell) != float(cell) for cell in long)
 
 
+def refuse_lost_spelling(name: str, cell: Any, levels: Collection[Any]) -> None:
+    """A new row's number cannot choose between the levels 1.1 and 1.10."""
+    if isinstance(cell, str):
+        return
+    numbers = pd.to_numeric(pd.Series(list(levels), dtype=object), errors="coerce")
+    alike = [level for level, number in zip(levels, numbers, strict=True) if number == cell]
+    if len(alike) > 1:
+        raise ValueError(
+            f"column {name!r} has the number {cell}, which may be the level "
+            f"{' or '.join(map(repr, alike))}: give new rows in a table with that column as text"
+        )
+
+
 def packed(text: pd.Series, numbers: pd.Series) -> str:
     """As one string, since pandas copies `attrs` deeply at every step, and saves them as JSON."""
     columns = numbers.index, as_codes(text).fillna(""), numbers

@@ -18,6 +18,7 @@ from formulaic.utils.variables import get_required_variables
 
 from regx._backend.options import listing
 from regx._model import labels
+from regx._tables.spellings import refuse_lost_spelling
 
 # The functions that a formula may call, besides formulaic's own.
 _FUNCTIONS = {name: getattr(np, name) for name in ("sqrt", "cbrt", "log1p", "sin", "cos")}
@@ -99,7 +100,7 @@ def variables(terms: list[Term], columns: Iterable[str] = ()) -> tuple[list[str]
                 called = any(role.value == "callable" for role in found.roles) and name == found
                 if not called and (name in columns or not known):
                     needed[name] = None
-                    if factor.expr.startswith("C("):
+                    if factor.expr.replace("`", "").startswith((f"C({found})", f"C({found},")):
                         factors.add(name)
     return list(needed), factors
 
@@ -193,6 +194,7 @@ def as_levels(name: str, column: pd.Series, seen: list[Any]) -> Any:
                     f"column {name!r} has the level {cell!r}, which the fit "
                     f"never saw; its levels are {listing(map(repr, seen))}"
                 )
+            refuse_lost_spelling(name, cell, seen)
             known[cell] = known[text]
     return [known[cell] for cell in column.tolist()]
 

@@ -41,7 +41,7 @@ def find_summaries(table: pd.DataFrame) -> Summaries:
     numbers = [c.to_numpy(np.float64) for _, c in table.items() if c.dtype.kind in "fiu"]
     if not numbers or len(table) < 2:
         return Summaries([], [])
-    labels = [column for _, column in table.items() if is_text(column)]
+    labels = [column.astype("string") for _, column in table.items() if is_text(column)]
     values = np.array(numbers).T
     values[np.isinf(values)] = np.nan
     with np.errstate(all="ignore"):
@@ -102,6 +102,12 @@ class _Search:
             return self.values[places[0] : places[-1] + 1]
         return self.values[places]
 
+    def _goes_on(self, row: int) -> bool:
+        """Whether the numbers do not fall back after a row, as they do after a subtotal."""
+        if row == self.count - 1:
+            return True
+        return bool((abs(self.values[row + 1]) > abs(self.values[row])).any())
+
     def _mark(self, row: int, odds: float) -> None:
         if odds <= _DOUBT:
             (self.proven if odds <= _PROOF else self.doubtful).add(row)
@@ -109,7 +115,8 @@ class _Search:
 
     def _odds(self, row: int, others: Any, statistic: Statistic, amid_data: bool = False) -> float:
         """That a row with the statistic's word is data, though it may match the rows `others`."""
-        found = weigh(self.values[row], self._rows(others), statistic, may_be_series=amid_data)
+        may_be_series = amid_data and self._goes_on(row)
+        found = weigh(self.values[row], self._rows(others), statistic, may_be_series)
         odds = found.chance
         if not (found.everywhere or found.stands_out):
             odds *= _UNLIKE_A_SUMMARY
@@ -123,7 +130,8 @@ class _Search:
     def _odds_with_no_word(
         self, row: int, others: Any, statistic: Statistic, amid_data: bool = False
     ) -> float:
-        found = weigh(self.values[row], self._rows(others), statistic, may_be_series=True)
+        may_be_series = not self.unlabelled[row] and self._goes_on(row)
+        found = weigh(self.values[row], self._rows(others), statistic, may_be_series)
         odds = found.chance * (_LIKE_A_SUMMARY if self.unlabelled[row] else _NO_WORD)
         if amid_data and not self.unlabelled[row]:
             odds *= len(others)  # Any of those rows might have matched.
@@ -204,13 +212,14 @@ class _Search:
     def _candidates(self, start: int, has_word: Any) -> Iterator[int]:
         """In order, the rows that may end a block. Short blocks cost only a short search."""
         above = np.zeros(self.values.shape[1])
-        length = _FIRST_STRETCH
+        length, tries = _FIRST_STRETCH, _MOST_TRIES
         while start < self.count:
             stretch = slice(start, start + length)
             cells = _zero_if_blank(self.values[stretch])
             sums = above + np.cumsum(cells, axis=0)
             found = has_word[stretch] | ~self.is_data[stretch]
-            found[_near(cells, sums - cells)] = True
+            near = _near(cells, sums - cells)[:tries]
+            found[near], tries = True, tries - len(near)
             yield from (start + np.flatnonzero(found)).tolist()
             start, above, length = start + length, sums[-1], min(4 * length, _LONGEST_STRETCH)
 
@@ -233,13 +242,16 @@ class _Search:
         """Rows that sum up all the others, wherever sorting has put them."""
         is_summed = np.isfinite(self.values) & self.is_data[:, None]
         totals, counts = self.values.sum(axis=0, where=is_summed), is_summed.sum(axis=0)
-        rows = {row for row, tries in self.tries.items() if tries == 1}
+        halves = list[int]()  # A grand total is half of a sum that includes it.
         for start in range(0, self.count, _LONGEST_STRETCH):
             cells = _zero_if_blank(self.values[start : start + _LONGEST_STRETCH])
-            if len(rows) <= 2 * _MOST_TRIES or start + len(cells) == self.count:
-                rows.update((start + _near(cells, totals / 2)).tolist())
+            halves += (start + _near(cells, totals / 2)).tolist()
+        rows = {*halves[:_MOST_TRIES], *halves[-1:]}
+        rows.update(row for row, tries in self.tries.items() if tries == 1)
         for row in sorted(rows - self.proven):
             self._judge(row, self._others(row))
+            if row in self.proven:  # So the rows that are no part of its sums are no data either.
+                self.proven |= self.doubtful
 
         last = self.count - 1
         # No rounding moves a mean by more than 1, which spares most tables a closer look.
@@ -261,7 +273,7 @@ class _Search:
             is_open = words.get(row) is SUM and self.is_data[row]
             if is_open and is_nearly_sum(self.values[row], self._rows(self._others(row))):
                 self.doubtful.add(row)
-        statistics = [row for row in self.proven if words.get(row, SUM) is not SUM]
+        statistics = [row for row in words if words[row] is not SUM and not self.is_data[row]]
         if statistics and self.count - min(statistics) <= min(_LONGEST_FOOT, min(statistics)):
             self.doubtful.update(range(min(statistics), self.count))  # such as Skewness
 
@@ -285,8 +297,8 @@ def _zero_if_blank(cells: Any) -> Any:
 
 
 def _near(cells: Any, sums: Any) -> Any:
-    """The first few rows in which half of the filled cells are near their sums."""
+    """The rows in which half of the filled cells are near their sums."""
     near = abs(cells - sums) < _NEAR * abs(sums)
     rows = np.flatnonzero(near.any(axis=1))
     is_most = 2 * near[rows].sum(axis=1) >= np.count_nonzero(cells[rows], axis=1)
-    return rows[is_most][:_MOST_TRIES]
+    return rows[is_most]

@@ -9,6 +9,10 @@ import regx
 
 CLEAN = regx.example().read_text()
 FORMULA = "y ~ x1 + x2 + x3 + x4 + x5"
+TOTAL = "Total,2520.7,308783,76168.6,1807.3,100.3,84634.2\n"
+
+# test_left_out.py has the warning's own tests.
+pytestmark = pytest.mark.filterwarnings("ignore::regx.ReadWarning")
 
 
 def fit_of(tmp_path, text, formula=FORMULA, encoding="utf-8"):
@@ -35,7 +39,7 @@ def fit_of(tmp_path, text, formula=FORMULA, encoding="utf-8"):
         re.sub(r"(\d+)(\d{3}\.\d\d)", r'"\1,\2"', CLEAN),
         CLEAN.replace(",", " ").removeprefix("id "),
         CLEAN.replace("\n9,", f"\n{CLEAN.splitlines()[0]}\n9,"),
-        CLEAN + "Total,2520.7,308783,76168.6,1807.3,100.3,84634.2\n",
+        CLEAN + TOTAL,
         "Hospital hours, by month, in 1990\n" + CLEAN.replace(",", " "),
         "Hours in the six hospitals of note\n" + CLEAN.replace(",", " ").removeprefix("id "),
         "sep=;\nRows;17\n\n" + CLEAN.replace(",", ";").replace("\n", ";\r\n"),
@@ -58,7 +62,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text):
 
 
 def test_what_is_left_out_of_a_file_is_noted(tmp_path):
-    fit = fit_of(tmp_path, CLEAN.replace("x2", "") + "Total,1,1,1,1,1,1\n", "y ~ .")
+    fit = fit_of(tmp_path, CLEAN.replace("x2", "") + TOTAL, "y ~ .")
     assert np.array_equal(fit.coef, regx.fit("y ~ . - x2", regx.example()).coef)
     assert "column 3" in fit.notes[0]
     assert "18 ('Total')" in fit.notes[1]
@@ -163,11 +167,12 @@ def read_of(tmp_path, text, saved_as="utf-8", **options):
         ("a,b\n-9.0,1\nNA,2\n3,3\n", {"missing": -9}, {"a": [np.nan, np.nan, 3], "b": [1, 2, 3]}),
         ("a;b\n-9,0;u\n0,5;-\n", {"missing": ["-", -9]}, {"a": [np.nan, 0.5], "b": ["u", np.nan]}),
         ("a,b\nNA,1\nEU,NA\n", {"missing": []}, {"a": ["NA", "EU"], "b": [1, np.nan]}),
+        ("a,b\nTrue,1\n,2\nFalse,4\n", {}, {"a": [True, np.nan, False], "b": [1, 2, 4]}),
         ("a\n1\n\n2\n", {}, {"a": [1, 2]}),
         ("a,b\nu,v\nw,x\n", {}, {"a": ["u", "w"], "b": ["v", "x"]}),
         ("a,900,902\n1,2,3\n", {}, {"a": [1], "900": [2], "902": [3]}),
         ("a,b\n1,ND\n2,3\n3,4\n", {}, {"a": [1, 2, 3], "b": ["ND", "3", "4"]}),
-        ("a,b,,c\n1,2,,9\n3,4,,\n", {}, {"a": [1, 3], "b": [2, 4]}),
+        ("a,b,,c\n1,2,,9\n3,4,,\n", {}, {"a": [1, 3], "b": [2, 4], "c": [9, np.nan]}),
         ("a,b,,c\n1,2,,\n3,4,,9\n", {}, {"a": [1, 3], "b": [2, 4], "c": [np.nan, 9]}),
     ],
 )
@@ -220,7 +225,7 @@ def test_a_row_of_missing_cells_is_counted_but_a_blank_one_is_not(tmp_path):
 
 
 def test_a_column_has_one_type_however_late_its_word_comes(tmp_path):
-    table = read_of(tmp_path, "a;b\n" + "1,5;2\n" * 300_000 + "Total;1\n")
+    table = read_of(tmp_path, "a;b\n" + "1,5;2\n" * 300_000 + "Total;600000\n")
     assert table.a.tolist() == [1.5] * 300_000
 
 

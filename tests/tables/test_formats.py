@@ -1,11 +1,20 @@
+import bz2
 import datetime
+import gzip
+import lzma
 import sys
+import time
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import regx
+from regx._backend.ops import Ops
+
+pytestmark = pytest.mark.filterwarnings("ignore::regx.ReadWarning")
 
 TABLE = regx.read(regx.example())
 ROWS = [list(TABLE.columns), *TABLE.to_numpy().tolist()]
@@ -95,3 +104,89 @@ def test_a_damaged_file_is_refused(tmp_path, content, message):
     (path := tmp_path / "data").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         regx.read(path)
+
+
+@pytest.mark.parametrize("library", [gzip, bz2, lzma])
+def test_compressed_text_is_read_unless_it_is_cut_short(tmp_path, library):
+    (path := tmp_path / "data").write_bytes(packed := library.compress(regx.example().read_bytes()))
+    assert regx.read(path).equals(TABLE)
+    path.write_bytes(packed[:-20])
+    with pytest.raises(ValueError, match="cannot be decompressed"):
+        regx.read(path)
+
+
+def test_a_file_that_unpacks_beyond_the_memory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(Ops, "memory", lambda self: 10_000_000)
+    (path := tmp_path / "data.gz").write_bytes(gzip.compress(b"x,y\n" + b"1,2\n" * 2_000_000))
+    with pytest.raises(ValueError, match="unpacks to over"):
+        regx.read(path)
+    with zipfile.ZipFile(path := workbook(tmp_path, S=ROWS), "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", b" " * 8_000_000)
+    with pytest.raises(ValueError, match="GiB of memory"):
+        regx.read(path)
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_labels_are_levels_and_a_labelled_number_is_a_stray_word(tmp_path, version):
+    table = pd.DataFrame({"y": [1, 2, 4, 3.5], "g": pd.Categorical(list("abab"))})
+    table.assign(age=[30, 99, 41, 52]).to_stata(
+        path := tmp_path / "data.dta",
+        write_index=False,
+        version=version,
+        value_labels={"age": {99: "refused"}},
+    )
+    assert regx.fit("y ~ g", path).coef == pytest.approx([2.5, 0.25])
+    with pytest.raises(ValueError, match="row 2 has 'refused'"):
+        regx.fit("y ~ age", path)
+    assert regx.fit("y ~ age", regx.read(path, missing="refused")).n == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"$FL2@(#) IBM SPSS STATISTICS", "an SPSS file"),
+        (gzip.compress(b"RDX3\nX\n\x00\x00\x00\x03"), "an R data file"),
+        (lzma.compress(b"X\n\x00\x00\x00\x02\x00\x04"), "an R data file"),
+        (b"% Iris\n\n@RELATION iris\n@DATA\n1,2\n", "an ARFF file"),
+    ],
+)
+def test_other_programs_files_are_refused_by_name(tmp_path, content, name):
+    (path := tmp_path / "data").write_bytes(content)
+    with pytest.raises(ValueError, match=f"is {name}.*save it as CSV"):
+        regx.read(path)
+
+
+@pytest.mark.parametrize("column", ["A", "Z", "XFD"])
+def test_a_stray_cell_far_away_is_refused_at_once(tmp_path, column):
+    path = workbook(tmp_path, lambda b: b["S"].__setitem__(f"{column}1048576", 1), S=ROWS, T=ROWS)
+    start = time.process_time()
+    with pytest.raises(ValueError, match=r"reaches to row 1,048,576 and column (G|Z|XFD): delete"):
+        regx.read(path)
+    assert time.process_time() - start < 3
+    assert regx.read(path, sheet="T").equals(TABLE)
+
+
+def test_an_empty_cell_with_a_format_is_not_stray(tmp_path):
+    path = workbook(tmp_path, lambda b: setattr(b["S"]["XFD1048576"], "number_format", "0"), S=ROWS)
+    assert regx.read(path).equals(TABLE)
+
+
+def test_a_stray_cell_in_an_ods_file_is_refused(tmp_path):
+    stray = (
+        '<table:table-row table:number-rows-repeated="1048568"><table:table-cell/>'
+        "</table:table-row><table:table-row>"
+        '<table:table-cell table:number-columns-repeated="25"/>'
+        '<table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
+    )
+    end, path = b"</table:table>", tmp_path / "data.ods"
+    plain = Path(__file__).parent / "faults/plain.ods"
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(path, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(end, stray.encode() + end))
+    with pytest.raises(ValueError, match="row 1,048,576 and column Z"):
+        regx.read(path)
+
+
+def test_a_sheets_stored_numbers_are_never_thousands(tmp_path):
+    path = workbook(tmp_path, S=[["x", "y"], [1, 650], [2, 1.234], [3, 900]])
+    assert regx.read(path).y.tolist() == [650, 1.234, 900]
