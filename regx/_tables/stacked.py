@@ -32,8 +32,9 @@ def later_tables(body: str, layout: Layout, top: str, missing: Collection[str]) 
     after_gaps = r"\n\n(?=[^\n])" if layout.separator == " " else rf"\n\n(?=[^\n])(?!{numeric})"
     offsets = {gap.end() for gap in re.finditer(after_gaps, body)}
     header_line = top.split("\n")[layout.header.start]
-    for repeat in re.finditer(re.escape(f"\n{header_line}\n"), body):
-        offsets.add(body.rfind("\n", 0, repeat.start()) + 1)
+    repeat = 0
+    while (repeat := body.find(f"\n{header_line}\n", repeat + 1)) > 0:
+        offsets.add(body.rfind("\n", 0, repeat) + 1)
 
     starts, passed = list[Start](), 0
     for offset in sorted(offsets):

@@ -43,7 +43,8 @@ def find_summaries(table: pd.DataFrame) -> Summaries:
         return Summaries([], [])
     labels = [column.astype("string") for _, column in table.items() if is_text(column)]
     values = np.array(numbers).T
-    values[np.isinf(values)] = np.nan
+    if np.isinf(values).any():
+        values[np.isinf(values)] = np.nan
     with np.errstate(all="ignore"):
         search = _Search(values, labels)
         search.run()
@@ -241,7 +242,10 @@ class _Search:
     def _find_grand_totals(self) -> None:
         """Rows that sum up all the others, wherever sorting has put them."""
         is_summed = np.isfinite(self.values) & self.is_data[:, None]
-        totals, counts = self.values.sum(axis=0, where=is_summed), is_summed.sum(axis=0)
+        if is_summed.all():  # Much quicker
+            totals, counts = self.values.sum(axis=0), self.count
+        else:
+            totals, counts = self.values.sum(axis=0, where=is_summed), is_summed.sum(axis=0)
         halves = list[int]()  # A grand total is half of a sum that includes it.
         for start in range(0, self.count, _LONGEST_STRETCH):
             cells = _zero_if_blank(self.values[start : start + _LONGEST_STRETCH])
