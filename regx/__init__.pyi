@@ -42,6 +42,7 @@ from ._resampling.schemes import (
 )
 from ._resampling.splits import Splits
 from ._tables.files import read
+from ._tables.origin import ReadWarning
 from ._validation.bias_variance import BiasVariance, bias_variance
 from ._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
 from ._validation.choices import Choices
@@ -86,6 +87,7 @@ __all__ = [
     "PoissonBootstrap",
     "Predictor",
     "Procedure",
+    "ReadWarning",
     "Report",
     "Ridge",
     "Robust",

@@ -149,8 +149,14 @@ def is_offset(variable: Variable) -> bool:
 
 
 def factor_columns(variables: Iterable[Variable]) -> set[str]:
-    """The columns that are wrapped in C() or its like."""
-    return {name for variable in variables if _makes_factor(variable) for name in variable.columns}
+    """The columns that are wrapped whole in C() or its like, unlike x in C(x > 2)."""
+    return {
+        name
+        for variable in variables
+        if variable.is_code
+        for node in ast.walk(tree_of(variable.text))
+        if (name := _wrapped(node)) is not None and name in variable.columns
+    }
 
 
 def whole_column(variable: Variable) -> str | None:
@@ -164,8 +170,11 @@ def whole_column(variable: Variable) -> str | None:
     return None
 
 
-def _makes_factor(variable: Variable) -> bool:
-    return variable.is_code and variable.text.partition("(")[0] in FACTOR_MAKERS
+def _wrapped(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Name(function), [first, *_]) if function in FACTOR_MAKERS:
+            return name_of(first)
+    return None
 
 
 def _bound_names(tree: ast.AST) -> set[str]:

@@ -11,7 +11,7 @@ from regx._model.labels import Labels, Rows, plain_labels
 from regx._tables import parser, recipe
 from regx._tables.cells import as_numbers, is_label
 from regx._tables.code import factor_columns, whole_column
-from regx._tables.frames import aligned, as_frame, is_table
+from regx._tables.frames import aligned, as_frame, is_numbered, is_table
 from regx._tables.headings import folded, matched, typed_as
 from regx._tables.origin import name_of
 from regx._tables.pairing import paired, unmasked
@@ -127,7 +127,7 @@ def encode(table: pd.DataFrame, request: Request, extras: dict[str, Any]) -> dic
     if len(table) == 0:
         raise ValueError(f"{name_of(table)} has no rows")
     cells = typed_as(table, headings, factor_columns(formula.variables), formula.response.columns)
-    if request.label_columns and isinstance(table.index, pd.RangeIndex):
+    if request.label_columns and is_numbered(table):
         label = table[request.label_columns[0]].astype(object)
         cells.index = pd.Index(label.where(label.notna(), table.index.to_numpy()))
     complete = cells.notna().all(axis=1).to_numpy()

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from tests.oracle import data_of
-from scipy import stats
 
 
 class Literal:

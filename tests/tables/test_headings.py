@@ -74,7 +74,7 @@ def test_no_heading_is_guessed_among_several(table):
     ("header", "formula", "mended"),
     [
         ("CO(GT),T\n", "CO(GT) ~ T", "`CO(GT)` ~ T"),
-        ("y,dose rate\n", "y ~ dose rate", "y ~ `dose rate`"),
+        ("y,dose rate\n,mg\n", "y ~ dose rate", "y ~ `dose rate`"),
         ("yield %,N-rate\n", "yield % ~ I(N-rate * 2)", "`yield %` ~ I(`N-rate` * 2)"),
         ("y,Dose [mg]\n", "y ~ dose [mg]", "y ~ `dose [mg]`"),
         ("km/h,x1990\n", "km/h ~ x1990", "`km/h` ~ x1990"),

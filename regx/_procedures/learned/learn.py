@@ -9,9 +9,9 @@ from regx._backend.tree import map_leaves
 from regx._learning.data import Data, data_of
 from regx._learning.errors import failures, own_rss, path_of
 from regx._learning.fitted import Fitted, Step
-from regx._learning.sets import Sets
 from regx._learning.procedure import Procedure, base_of, blanked, start_after
 from regx._learning.protocols import Learner, cells_of, name_of
+from regx._learning.sets import Sets
 from regx._learning.tuned import Tuned
 from regx._model.fit import Fit
 from regx._model.inputs import as_array
