@@ -10,7 +10,7 @@ from regx._learning.procedure import Procedure
 from regx._model.fit import Fit
 from regx._procedures.boxcox.boxcox import boxcox
 from regx._procedures.ridge.ridge import ridge
-from regx._procedures.selection.select import select
+from regx._procedures.selection.select import Method, select
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -38,7 +38,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         boxcox: bool = False,
-        select: str | None = None,
+        select: Method | None = None,
         criterion: str | None = "aic",
         keep: Any = (),
         max_terms: int | None = None,
@@ -91,7 +91,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str = "stepwise",
+        method: Method = "stepwise",
         *,
         criterion: str | None = "aic",
         keep: Any = (),

@@ -3,9 +3,11 @@
 import operator
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 _MOST_LISTED = 12
+
+Option = TypeVar("Option", bound=str)
 
 
 def listing(items: Iterable[Any], most: int = _MOST_LISTED) -> str:
@@ -23,9 +25,9 @@ def nearest(word: Any, allowed: Iterable[Any]) -> str:
     return f". Did you mean {folded[close[0]]!r}?" if close else ""
 
 
-def choose(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+def choose(name: str, value: Any, allowed: tuple[Option, ...]) -> Option:
     if isinstance(value, str) and value in allowed:
-        return value
+        return allowed[allowed.index(value)]
     options = listing(map(repr, allowed))
     raise ValueError(f"{name} is {value!r}; it must be one of {options}{nearest(value, allowed)}")
 

@@ -68,7 +68,8 @@ def _run(fit: BlockFit, asked: Run) -> Figures:
             return _resampled(fit, asked)
         if isinstance(asked.models[0], Procedure):
             raise ValueError(
-                f"on dask, a procedure cannot be repeated for each of {fit.length:,} rows: use folds"
+                f"on dask, a procedure cannot be repeated for each of {fit.length:,} rows: "
+                "use folds"
             )
         return Figures([_leave_one_out(fit, asked.plan)], None, BlockValidation)
 
@@ -86,7 +87,8 @@ def _resampled(fit: BlockFit, asked: Run) -> Figures:
         of_learner.path_to_score(sets, fitted[0]),
     )
     own = predictor_of(model) if isinstance(plan.scheme, Bootstrap) else None
-    scorer = _Scorer(sets.visitor, models, path and (path.predictor, path.reached), own)
+    along_path = None if path is None else (path.predictor, path.reached)
+    scorer = _Scorer(sets.visitor, models, along_path, own)
     by_resample, by_model, path_errors = fit.gather(scorer.totals, add_trees)
 
     def figures(place: int) -> dict[str, Any]:
@@ -98,7 +100,7 @@ def _resampled(fit: BlockFit, asked: Run) -> Figures:
 
     choices = None
     if isinstance(model, Procedure):
-        sums = path and of_learner.path_sums(ops, path, path_errors, None)
+        sums = None if path is None else of_learner.path_sums(ops, path, path_errors, None)
         chosen = Chosen(fitted[0].choices, failures(sets, fitted[0]), sums)
         choices = choices_of(ops, fit.status, fit.summary, chosen)
     return Figures([figures(place) for place in range(len(models))], choices, BlockValidation)
@@ -112,7 +114,7 @@ class _Scorer(NamedTuple):
     path: tuple[Predictor, Array] | None  # and which of its models each resample reached
     own: Predictor | None  # for a bootstrap: the model of all the rows
 
-    def totals(self, part: Fit, start: int) -> tuple[list[RowTotals], list[Any], Errors | None]:
+    def totals(self, part: Fit, start: int) -> tuple[list[RowTotals], list[Any], Errors]:
         """For each model its sums by resample, and a bootstrap's over the rows; and the path's."""
         ops, factor, (by_row, (by_resample, path)) = part.ops, part.factor, self._sums(part, start)
         if self.own is None:
@@ -130,7 +132,7 @@ class _Scorer(NamedTuple):
         return estimates.by_row(part.ops, part.factor, _copies(part), self._sums(part, start)[0][0])
 
     def _sums(self, part: Fit, start: int) -> tuple[list[RowSums], Any]:
-        by_row, by_resample = [], []
+        by_row, by_resample = list[Any](), list[Any]()
         width = of_learner.SCORING_WIDTH + (4 * self.path[1].shape[1] if self.path else 0)
         for sets, (models, path) in self.visitor.sets(part, start, (self.models, self.path)):
             rows, resamples = sets.over_held_out(

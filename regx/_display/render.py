@@ -66,6 +66,12 @@ def to_frame(table: Table) -> Any:
     return pd.DataFrame(dict(table.columns), index=index)
 
 
+def named_columns(values: Any, names: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(values, columns=names)
+
+
 def to_json_value(value: Any) -> Any:
     """Plain Python values, with null for what is not finite."""
     if isinstance(value, np.ndarray | np.generic):

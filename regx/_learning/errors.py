@@ -36,10 +36,9 @@ def failures(sets: Sets, fitted: Fitted) -> Array:
     return empty if fitted.failed is None else empty | fitted.failed
 
 
-def path_of(sets: Any, fitted: Fitted) -> ModelPath | None:
+def path_of(sets: Sets, fitted: Fitted) -> ModelPath:
     """With `values` and `reached` as (B, K) arrays. A failed set has reached no model."""
-    if (path := fitted.path) is None:
-        return None
+    path = fitted.path
     xp, values = sets.xp, sets.asarray(path.values)
     values = xp.broadcast_to(values, (sets.size, values.shape[-1]))
     reached = xp.ones_like(values, dtype=xp.bool) if path.reached is None else path.reached
@@ -89,7 +88,7 @@ def total_squares(sets: Sets) -> Array:
 
 
 def inner_errors(sets: Sets, step: Step, scheme: Any, seed: int, *, of_path: bool) -> Errors:
-    """(folds, B, K): the step's errors in each set's own folds. K is 1 unless they are `of_path`."""
+    """(folds, B, K): the step's errors in each set's own folds. K is 1 unless `of_path`."""
     if not isinstance(sets, MemorySets):
         raise sets._needs_memory("tuning by inner folds")
     ops, xp = sets.ops, sets.xp

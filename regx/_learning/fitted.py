@@ -66,7 +66,7 @@ class ModelPath(Tree):
     name: str = static()
     values: Any
     predictor: Any
-    reached: Array | None = None
+    reached: Array = None
     measures: dict[str, Array] | None = None
     larger_is_simpler: bool = static(default=False)
 
@@ -149,15 +149,21 @@ class Fitted:
         restore: Callable[[Predictor], Predictor] | None = None,
         _working: Any = None,
     ) -> None:
-        self._fields = {"predictor": predictor, "path": path, "loo": loo, "rss": rss}
+        self._fields: dict[str, Any] = {
+            "predictor": predictor,
+            "path": path,
+            "loo": loo,
+            "rss": rss,
+        }
         self.choices = {
             name: choice if isinstance(choice, Choice) else Choice(choice)
             for name, choice in (choices or {}).items()
         }
-        self.failed, self.frozen, self.smoother = failed, frozen, smoother
+        self.failed, self.frozen = failed, frozen
+        self.smoother: Any = smoother
         self.onward, self.restore = onward, restore
         self._working = _working  # From a pipeline: the sets whose response `rss` and `loo` are of
 
     def _replace(self, **changes: Any) -> "Fitted":
         others = {name: value for name, value in vars(self).items() if name != "_fields"}
-        return Fitted(**(self._fields | others | changes))
+        return Fitted(**{**self._fields, **others, **changes})

@@ -4,32 +4,20 @@ Another response gets its root from this, and every closed form for leave-one-ou
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from regx._backend import Array, Ops
-from regx._learning.dataset import Dataset
+from regx._backend import Array
 from regx._learning.projection import Projection, across_rows, on_rows
 from regx._learning.roots import ResponsePart
 from regx._learning.rows import RowBlock
-from regx._learning.sets import FullModel
+from regx._learning.sets import FullModel, RowSets
 from regx._linalg.deletion import remainder_from_others, with_exact_remainders
 from regx._linalg.limits import LIMITS
 
 T = TypeVar("T")
 
 
-class InMemory(Protocol):
-    """What is needed here of `MemorySets`."""
-
-    ops: Ops
-    data: Dataset
-    size: int
-    intercept: bool
-
-    def __getattr__(self, name: str) -> Any: ...
-
-
-def response_part(sets: InMemory) -> ResponsePart:
+def response_part(sets: RowSets) -> ResponsePart:
     """Each set's response in its own basis. A second pass takes out what rounding left in."""
     xp, projection = sets.ops.xp, sets.projection
     mean, along = _mean_and_coordinates(sets)
@@ -47,7 +35,7 @@ def response_part(sets: InMemory) -> ResponsePart:
     return ResponsePart(mean, (along[:, 0, :] + again)[:, :-1], xp.where(rss > 0, rss, 0.0))
 
 
-def full_model(sets: InMemory) -> FullModel:
+def full_model(sets: RowSets) -> FullModel:
     ops, xp = sets.ops, sets.ops.xp
     if sets.has_own_weights:
         remainder, residuals = (array[None, :] for array in sets.data.left_out)
@@ -73,7 +61,7 @@ def full_model(sets: InMemory) -> FullModel:
     return FullModel(remainder, ops.rarely(high, corrected, lambda: residuals.T))
 
 
-def add_up_left_out(sets: InMemory, function: Callable[..., T], arrays: Any, width: int) -> T:
+def add_up_left_out(sets: RowSets, function: Callable[..., T], arrays: Any, width: int) -> T:
     """`Sets.add_up_left_out`."""
     if not (sets.has_own_weights or sets.is_tall):
         return _on_wide_rows(sets, function, arrays)
@@ -83,10 +71,10 @@ def add_up_left_out(sets: InMemory, function: Callable[..., T], arrays: Any, wid
     def kernel(block: RowBlock, full: FullModel) -> tuple[None, T]:
         return None, function(block, full, shared.of(block), matrix, *arrays)
 
-    return sets.over_rows(kernel, sets.full_model, width=width)[1]  # type: ignore[no-any-return]
+    return sets.over_rows(kernel, sets.full_model, width=width)[1]
 
 
-def _on_wide_rows(sets: InMemory, function: Callable[..., T], arrays: Any) -> T:
+def _on_wide_rows(sets: RowSets, function: Callable[..., T], arrays: Any) -> T:
     """The root has a coordinate for each row, so a model of them all would leave nothing."""
     ops, xp, block = sets.ops, sets.ops.xp, sets.whole_block
     used, eye = block.weights > 0, ops.eye(block.length)
@@ -99,7 +87,7 @@ def _on_wide_rows(sets: InMemory, function: Callable[..., T], arrays: Any) -> T:
     return function(block, full, eye, matrix, *arrays)
 
 
-def _mean_and_coordinates(sets: InMemory) -> tuple[Array, Array]:
+def _mean_and_coordinates(sets: RowSets) -> tuple[Array, Array]:
     """The response's mean, (B,), which is 0 with no intercept; and the rest, (B, 1, width)."""
     ops, xp, projection = sets.ops, sets.ops.xp, sets.projection
 
@@ -123,7 +111,7 @@ def _residuals(block: RowBlock, columns: Array, mean: Array, coef: Array) -> Arr
     return (block.y - mean[:, None])[:, None, :] - on_rows(block.ops, coef, columns)
 
 
-def _remainder(sets: InMemory) -> Array:
+def _remainder(sets: RowSets) -> Array:
     """(B, n) 1 − h under each set's own weights."""
     ops, xp, length = sets.ops, sets.ops.xp, sets.data.length
     projection: Projection = sets.projection

@@ -15,7 +15,7 @@ from regx._learning.dataset import DataRows, Dataset
 from regx._learning.protocols import TrainingRows
 from regx._learning.roots import Moments, Vectors
 from regx._learning.rows import ByRow, HeldOut, RowBlock
-from regx._learning.sets import FullModel, Sets
+from regx._learning.sets import FullModel, RowSets
 from regx._linalg import reweight
 from regx._linalg.root import Root, distinct_rows
 from regx._linalg.rows import rows_at, rows_or_zeros, weigh
@@ -29,7 +29,7 @@ _LEAST_BLOCK = 256  # rows
 _ROWS_TO_SATURATE = 64
 
 
-class MemorySets(Sets):
+class MemorySets(RowSets):
     """`held` is (B, length): the rows that each set leaves out, padded with n."""
 
     def __init__(
@@ -60,7 +60,6 @@ class MemorySets(Sets):
     def over_rows(
         self, function: Callable[..., tuple[R, T]], *more: Any, width: int
     ) -> tuple[R, T]:
-        """`Ops.blocks` of `function(block, *more)`, where `more` are further (B, n) arrays."""
         ops, data = self.ops, self.data
         size = self._block_length(self.size * width + 4 * data.rows.columns.shape[1])
         if data.length <= size:
@@ -78,7 +77,7 @@ class MemorySets(Sets):
         return self.over_rows(lambda block: (None, function(block, *arrays)), width=width)[1]
 
     def over_held_out(self, function: Callable[[HeldOut], tuple[R, T]], width: int) -> tuple[R, T]:
-        """As `over_rows`. For folds, the rows are each set's own list of those that it holds out."""
+        """As `over_rows`. For folds, each set's rows are just those that it holds out."""
         if self.held is None:
             return self.over_rows(lambda block: function(HeldOut.among(block)), width=width)
 
@@ -208,8 +207,8 @@ class MemorySets(Sets):
     def rows(self, *, every_column: bool = False) -> TrainingRows:
         if self.columns is not None and not every_column:
             raise TypeError(
-                "after a selection each training set has its own columns. Work from root(), or call "
-                "rows(every_column=True) and use only those of the mask sets.columns"
+                "after a selection each training set has its own columns. Work from root(), or "
+                "call rows(every_column=True) and use only those of the mask sets.columns"
             )
         block, shape = self.whole_block, (self.size, self.data.length)
         arrays = (self.xp.broadcast_to(a, shape) for a in (block.y, block.weights, block.copies))
@@ -260,7 +259,6 @@ class MemorySets(Sets):
         return inner
 
     def take(self, sets: Array) -> Self:
-        """Some of the sets, by their places."""
         other = self._changed(weights=True, response=True)
         own = self.by_row, self.held, self.transforms, self.columns
         other.by_row, other.held, other.transforms, other.columns = self.ops.take(own, sets)

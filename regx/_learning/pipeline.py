@@ -95,7 +95,8 @@ def _joined(done: list[Fitted], sets: Any, frozen: Step | None) -> Fitted:
         return predictor
 
     def path() -> ModelPath | None:
-        return last.path and replace(last.path, predictor=restored(last.path.predictor))
+        own: ModelPath | None = last.path
+        return own and replace(own, predictor=restored(own.predictor))
 
     failures = [fitted.failed for fitted in done if fitted.failed is not None]
     return last._replace(

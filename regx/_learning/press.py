@@ -22,7 +22,7 @@ class Submodels(NamedTuple):
     directions: Array  # (B, M, r) that the models share
     signs: Array  # (B, K or 1, M): 1 if it is in the model, 0 if not, −1 if it has left again
     own_directions: Array | None = None  # (B, K, J, r) that each model has besides
-    own_signs: Array | None = None  # (B, K)
+    own_signs: Array = None  # (B, K)
 
 
 def press(sets: Sets, models: Submodels) -> Array:

@@ -215,7 +215,7 @@ def onward_of(model: Any) -> Onward:
     base_of(model)
     if isinstance(model, Fit):
         return Onward(model)
-    return model._onward or onward_of(model.inner)  # type: ignore[no-any-return]
+    return model._onward or onward_of(model.inner)
 
 
 def start_after(model: Any, name: str, *, needs_all: tuple[str, ...] = ()) -> Onward:

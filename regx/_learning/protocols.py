@@ -1,14 +1,12 @@
 """What a learner sees, and what it must be."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from regx._backend import Array
 from regx._learning.fitted import Fitted
 from regx._learning.linear import Linear
 from regx._linalg.root import Root
-
-if TYPE_CHECKING:
-    from regx._resampling.schemes import Scheme
+from regx._resampling.schemes import Scheme
 
 
 class TrainingRows(NamedTuple):
@@ -83,7 +81,7 @@ class TrainingSets(Protocol):
     def with_response(self, response: Array) -> Self:
         """The same sets, with another response, (B, n)."""
 
-    def split(self, scheme: "Scheme", seed: int = 0) -> tuple[Self, Array]:
+    def split(self, scheme: Scheme, seed: int = 0) -> tuple[Self, Array]:
         """Each set's own F folds, as F·B sets with fold 0 first; and their held-out rows' mask.
 
         The folds are those that `scheme` draws on just the rows, or the groups, that the set has.
@@ -124,8 +122,8 @@ class Learner(Protocol):
     0.969
     """
 
-    def fit(self, sets: TrainingSets, given: Any) -> Fitted:
-        """Fit each of the sets. `given` holds the arrays that were passed to `learn`, or None."""
+    def fit(self, sets: Any, given: Any) -> Fitted:
+        """Fit each of the `TrainingSets`. `given` is what was passed to `learn`, or None."""
 
 
 def name_of(learner: Any) -> str:

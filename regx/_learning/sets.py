@@ -17,11 +17,12 @@ from regx._learning.linear import Dependence, Linear
 from regx._learning.projection import Projection, own_projection, projection_of
 from regx._learning.protocols import TrainingRows
 from regx._learning.roots import Cholesky, Moments, Vectors
-from regx._learning.rows import HeldOut, Transform
+from regx._learning.rows import HeldOut, RowBlock, Transform
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root, distinct_rows
 from regx._resampling.groups import Groups
 
+R = TypeVar("R")
 T = TypeVar("T")
 
 
@@ -237,6 +238,23 @@ class Sets(InKernel, ABC):
         rounding = abs(null) @ data.unit[:-1] / xp.sqrt(data.factor.design.total) + abs(offset)
         tolerance = limits.outside * size + limits.aliased * rounding
         return Dependence(null, offset, tolerance, xp.broadcast_to(spread, null.shape))
+
+
+class RowSets(Sets):
+    """Sets whose rows can all be had at once."""
+
+    @abstractmethod
+    def over_rows(
+        self, function: Callable[..., tuple[R, T]], *more: Any, width: int
+    ) -> tuple[R, T]:
+        """`Ops.blocks` of `function(block, *more)`, where `more` are further (B, n) arrays."""
+
+    @abstractmethod
+    def take(self, sets: Array) -> Self:
+        """Some of the sets, by their places."""
+
+    whole_block: remembered[RowBlock]
+    full_model: remembered[FullModel]
 
 
 def _is_remembered(kind: type, name: str) -> bool:

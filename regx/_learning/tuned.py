@@ -116,9 +116,9 @@ class AtPlace:
 
 
 def _required_path(learner: Learner, sets: Sets, fitted: Fitted) -> ModelPath:
-    if (path := path_of(sets, fitted)) is None:
+    if fitted.path is None:
         raise TypeError(f"{name_of(learner)} gives no path, so there is nothing to tune")
-    return path
+    return path_of(sets, fitted)
 
 
 def _at(ops: Ops, fitted: Fitted, path: ModelPath, places: Array) -> Fitted:
@@ -128,7 +128,7 @@ def _at(ops: Ops, fitted: Fitted, path: ModelPath, places: Array) -> Fitted:
         return map_leaves(lambda array: ops.pick(array, places), values)
 
     def smoother() -> Array:
-        return fitted.smoother(places[:, None])[:, 0, ...]  # type: ignore[misc]
+        return fitted.smoother(places[:, None])[:, 0, ...]
 
     return Fitted(
         picked(path.predictor),

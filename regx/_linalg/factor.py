@@ -26,7 +26,7 @@ _CENTRE_ROWS = 1000
 
 
 class Design(NamedTuple):
-    """n rows of q columns, and their basis. It has m = min(n, q) slots. No response plays a part."""
+    """n rows of q columns, and their basis of m = min(n, q) slots. No response plays a part."""
 
     columns: Array  # (n, q) X, with ones first if there is an intercept
     weights: Array | None  # (n,) weights times counts

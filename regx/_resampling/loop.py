@@ -19,9 +19,9 @@ class Draw(NamedTuple):
     """A batch of B resamples. It has `counts`, or `held`, or else a `response`."""
 
     live: Array | None  # (B,) 0 for one that only pads the batch, and must add nothing to a sum
-    counts: Array | None = None  # (B, n) of a small type
+    counts: Array = None  # (B, n) of a small type
     scored: Array | None = None  # (B, n) the rows to score, unless those with a count of 0
-    held: Array | None = None  # (B, length) the rows of each fold, padded with n
+    held: Array = None  # (B, length) the rows of each fold, padded with n
     response: Array | None = None  # (B, n)
 
 

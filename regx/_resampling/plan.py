@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,12 +12,23 @@ from regx._model.inputs import is_count
 from regx._model.result import Status
 from regx._resampling.groups import Groups, group_labels, group_numbers
 
-if TYPE_CHECKING:
-    from regx._resampling.schemes import Scheme
-
 _MOST_RESAMPLES = 2**31 - 1
 # Folds are padded to one length, unless that would take this many times the rows.
 _MOST_PADDING = 4
+
+
+class Plannable(Protocol):
+    """What planning needs of a `Scheme`, which itself makes plans."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _is_each_unit: ClassVar[bool]
+
+    @property
+    def groups(self) -> Any: ...
+    def total(self, units: int, noun: str) -> int: ...
+    def _fixed_total(self) -> int | None: ...
+    def _folds(self, units: int) -> int: ...
+    def _given_counts(self, ops: Ops) -> tuple[Array, Array | None] | None: ...
 
 
 class Plan(NamedTuple):
@@ -135,7 +146,7 @@ def counts_for(ops: Ops, draws: Draws, resamples: Array, *, plan: Plan, dtype: A
     return ops.blocks(kernel, None, resamples, size=max(ops.batch_cells // plan.rows, 1))[0]
 
 
-def bind(ops: Ops, scheme: "Scheme", rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
+def bind(ops: Ops, scheme: Plannable, rows: int, seed: Any, groups: Any) -> tuple[Plan, Draws]:
     unit = None if groups is None else group_numbers(group_labels(groups, rows))
     units = rows if unit is None else int(unit.max()) + 1
     total = scheme.total(units, "rows" if unit is None else "groups")
@@ -151,7 +162,7 @@ def bind(ops: Ops, scheme: "Scheme", rows: int, seed: Any, groups: Any) -> tuple
     return Plan(replace(scheme, groups=None), rows, units, total, bands), draws
 
 
-def _bands(scheme: "Scheme", units: int, unit: Any) -> tuple[tuple[tuple[int, int], ...], Any]:
+def _bands(scheme: Plannable, units: int, unit: Any) -> tuple[tuple[tuple[int, int], ...], Any]:
     if not (folds := scheme._folds(units)):
         return (), None
     longest = -(-units // folds)

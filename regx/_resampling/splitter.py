@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from regx._backend import Array, Ops, ops_for
 from regx._model.labels import require_same_rows
 from regx._resampling.groups import one_grouping
-from regx._resampling.plan import Draws, Plan, bind, draw, to_score
-
-if TYPE_CHECKING:
-    from regx._resampling.schemes import Scheme
+from regx._resampling.plan import Draws, Plan, Plannable, bind, draw, to_score
 
 
 @dataclass(frozen=True)
 class Splitter:
     """A scheme and a seed, for scikit-learn's `cv=`. Make one with `scheme.splitter(seed)`."""
 
-    scheme: "Scheme"
+    scheme: Plannable
     seed: Any
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:

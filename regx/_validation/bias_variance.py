@@ -1,6 +1,7 @@
 """Squared bias and variance against a model's complexity."""
 
 import math
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -9,7 +10,7 @@ from regx._backend import Array, Ops, ops_of, stream
 from regx._backend.choice import move
 from regx._backend.ops import Tick
 from regx._backend.options import choose, whole
-from regx._backend.tree import Tree, static
+from regx._backend.tree import Tree, map_leaves, static
 from regx._display import Description, Table, progress_bar
 from regx._learning.data import MemoryData
 from regx._learning.dataset import Dataset
@@ -295,10 +296,13 @@ def _simulate(
         if truth is None:
             noise = sets.by_row.response - means
             apart = errors - (((noise * weights) @ design.basis) @ target.full)[:, None, :]
-        sums = [share, share * path.values]
-        for vectors in (_measured(ops, errors, target), _measured(ops, apart, target)):
-            sums += [vectors * share[:, :, None], xp.vecdot(vectors, vectors) * share]
-        return Collected(None, sums=_Sums(*(xp.sum(each, axis=0) for each in sums), path.name))
+
+        def weighted(errors: Array) -> tuple[Array, Array]:
+            vectors = _measured(ops, errors, target)
+            return vectors * share[:, :, None], xp.vecdot(vectors, vectors) * share
+
+        each = _Sums(share, share * path.values, *weighted(errors), *weighted(apart), path.name)
+        return Collected(None, sums=map_leaves(partial(xp.sum, axis=0), each))
 
     responses = Responses(
         lambda members: means + spread * stream.normal(ops, seed, members, rows), total, batches

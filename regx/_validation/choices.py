@@ -92,7 +92,7 @@ class Choices(Result):
         return self.by_size and self.by_size.resamples
 
     def _get(self, name: str) -> Array | None:
-        return self[name] if name in self else None
+        return self.made[name].values if name in self.made else None
 
     def frequent_models(self, most: int = 5) -> list[tuple[tuple[str, ...], float]]:
         """The terms of the models chosen most often, and their shares. Eager only."""

@@ -4,10 +4,12 @@ For each batch, the driver fits the learner to the training sets. Each set's pre
 given the rows that the set holds out, and its errors are added up by resample and by row.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._backend.ops import Tick
+from regx._backend.tree import map_leaves
 from regx._learning.data import MemoryData
 from regx._learning.driver import over_resamples
 from regx._learning.errors import Errors, failures, path_errors, path_of
@@ -102,14 +104,15 @@ def score_rows(
 
 def path_to_score(sets: Sets, fitted: Fitted) -> ModelPath | None:
     """Every model on it is scored on the held-out rows, unless the learner has tuned along it."""
-    path = path_of(sets, fitted)
-    return None if path is None or "mse" in (path.measures or {}) else path
+    if fitted.path is None or "mse" in (fitted.path.measures or {}):
+        return None
+    return path_of(sets, fitted)
 
 
 def path_sums(ops: Ops, path: ModelPath, errors: Errors, live: Array | None) -> PathSums:
     values = ops.xp.where(path.reached, path.values, 0.0)
-    each = *errors, ops.real(path.reached), values
-    return PathSums(*(add_up(ops, live, array) for array in each), name=path.name)
+    each = PathSums(errors.squares, errors.scored, ops.real(path.reached), values, path.name)
+    return map_leaves(partial(add_up, ops, live), each)
 
 
 def _score(

@@ -132,9 +132,11 @@ class _Scorer:
         engine, ops, size = self.engine, self.ops, draw.counts.shape[0]
         correction = engine.solve_compact(draw.counts)
 
-        def of_rows(live: Array | None, rows: Augmented, own: Draw, *each: Array) -> Any:
+        def of_rows(
+            live: Array | None, rows: Augmented, own: tuple[Array, Array], *each: Array
+        ) -> Any:
             weights, copies = (weigh(array, live) for array in each)
-            residuals, asked = engine.residuals(correction, rows), to_score(ops, *own).T
+            residuals, asked = engine.residuals(correction, rows), to_score(ops, own[0], own[1]).T
             by_row, error, scored = self._sums(draw.live, residuals, asked, weights, copies)
             counted = self.is_bootstrap and not self.draws_n
             return by_row, (error, scored, copies @ ops.real(own[0]) if counted else None)

@@ -157,7 +157,7 @@ def _power_sums(
     lam: Array | None,
     coef: Array | None,
 ) -> tuple[Array, Array]:
-    """Of the powers, less `coef` times the shared columns: their squares, and products with those."""
+    """The powers less `coef` times the shared columns: their squares, and products with those."""
     ops, xp, columns = block.ops, block.ops.xp, shared.of(block)
     values = powers(xp.log(xp.where(block.weights > 0, block.y / scale[:, None], 1.0)), lam)
     if coef is not None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regx._backend import Array, Tree, static
+from regx._display import named_columns
 from regx._learning.fitted import Fitted
 from regx._learning.protocols import TrainingSets
 
@@ -83,8 +84,4 @@ def weight_keyword(estimator: Any) -> str:
 
 
 def _as_given(X: Array, names: tuple[str, ...] | None, columns: Array) -> Any:
-    if names is None:
-        return X
-    import pandas as pd
-
-    return pd.DataFrame(X, columns=np.array(names, object)[columns])
+    return X if names is None else named_columns(X, np.array(names, object)[columns])

@@ -54,6 +54,7 @@ def learn(
     >>> round(float(regx.validate(model, regx.LeaveOneOut()).q2), 3)
     0.965
     """
+    learner: Learner
     if isinstance(estimator, type):
         raise TypeError(f"estimator is the class {estimator.__name__}: pass {estimator.__name__}()")
     if hasattr(estimator, "fit") and hasattr(estimator, "predict"):
@@ -82,10 +83,8 @@ def learn(
         along_path = Step(learner.learner, given)
     # Earlier steps have been joined to the learner's, and are held by their own results.
     held = made.frozen and Step(made.frozen.learner.steps[-1], made.frozen.given[-1])
-    steps = {"afresh": step, "held": held, "along_path": along_path}
-    return Learned(
-        made.status, model, False, **made.values, **steps, has_smoother=made.has_smoother
-    )
+    fields: dict[str, Any] = made.values | {"afresh": step, "held": held, "along_path": along_path}
+    return Learned(made.status, model, False, **fields, has_smoother=made.has_smoother)
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _learn(ops: Ops, status: Array, data: Data, step: Step, *, name: str) -> _Ma
         "rss": own_rss(sets, Fitted(fitted.predictor))[0],
         "made": fitted.choices,
         "predictor": fitted.predictor,
-        "path": path_of(sets, fitted),
+        "path": fitted.path and path_of(sets, fitted),
     }
     return _Made(status, blanked(ops, status, values), fitted.frozen, fitted.smoother is not None)
 

@@ -73,8 +73,8 @@ class Learned(Procedure):
 
     @derived
     def mse_path(self) -> Array | None:
-        mse = self.path and (self.path.measures or {}).get("mse")
-        return None if mse is None else mse[0, :]
+        measures = self.path.measures if self.path else None
+        return measures["mse"][0, :] if measures and "mse" in measures else None
 
     @derived
     def coef_path(self) -> Array | None:
@@ -130,7 +130,7 @@ class Learned(Procedure):
         if self.coef is not None:
             table = Table("term", self.names, {"coef": self.coef}, most=200)
         if (path := self.path) is not None and path.measures:
-            reached = np.flatnonzero(path.reached[0])  # type: ignore[index]
+            reached = np.flatnonzero(path.reached[0])
             columns = {name: values[0, reached] for name, values in path.measures.items()}
             tables.append(Table(path.name, [f"{v:.6g}" for v in path.values[0, reached]], columns))
         return Description(title_of(self), table, figures | {"R²": self.r2}, self.notes, tables)

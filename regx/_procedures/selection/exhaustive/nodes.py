@@ -73,6 +73,7 @@ def value_of(ops: Ops, nodes: Nodes) -> Array:
 def exact_press(ops: Ops, problem: Problem, rule: Rule, members: Array, chosen: Array) -> Array:
     """Of some members' subsets, in which a row's leverage is near 1. inf if it is 1."""
     xp, (root, leverage) = ops.xp, ops.take((problem.root, problem.leverage), members)
+    assert leverage is not None
     directions = directions_of(ops, root, rule.columns_of(ops, chosen), rule.widest)
     basis = xp.concat([xp.sqrt(leverage)[:, None, :], directions], axis=1)
     residuals, rows = root.vectors[:, -1:, :], ops.arange(leverage.shape[1])
