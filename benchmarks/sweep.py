@@ -129,7 +129,7 @@ def interfaces():
             table[name] = [
                 f"l{k}" for k in np.random.default_rng(ord(name)).integers(levels, size=rows)
             ]
-        X = regx.fit("y ~ .", table).factor.design.columns[:, 1:].copy()
+        X = regx.fit("y ~ .", table)._factor.design.columns[:, 1:].copy()
         with tempfile.TemporaryDirectory() as folder:
             table.to_csv(path := Path(folder) / "data.csv", index=False)
             jobs = [partial(q2, *given) for given in ((X, y), ("y ~ .", table), ("y ~ .", path))]

@@ -47,15 +47,15 @@ class Lane:
 
     def on_fit(self, function, fit, *arrays):
         """`function(fit, *arrays)` for a fit made on numpy. Compiling no fit saves seconds."""
-        assert fit.ops.bits == self.bits
-        fit = fit.map_arrays(self.array)
+        assert fit._ops.bits == self.bits
+        fit = fit._map_arrays(self.array)
         arrays = [self.array(a) for a in arrays]
         result = (_compiled(function) if self.name == "jit" else function)(fit, *arrays)
-        return self._fetch(result, fit.factor.design.columns)
+        return self._fetch(result, fit._factor.design.columns)
 
     def _fetch(self, value, like):
         if isinstance(value, Record):
-            return value.map_arrays(lambda array: self._fetch(array, like))
+            return value._map_arrays(lambda array: self._fetch(array, like))
         if isinstance(value, dict):
             return {name: self._fetch(item, like) for name, item in value.items()}
         if isinstance(value, list | tuple):

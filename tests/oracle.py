@@ -110,5 +110,5 @@ def assert_validation(result, expected, tolerance):
 
 def data_of(fit):
     """The design, with any intercept's ones, and then the response."""
-    design, response = fit.on_host().factor
+    design, response = fit.on_host()._factor
     return np.column_stack([design.columns, response.values])

@@ -14,11 +14,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import array_api_extra as xpx
 import numpy as np
+from numpy.typing import NDArray
 
 from regx._backend.memory import room
 from regx._backend.tree import leaves, map_leaves, with_leaves
 
-Array: TypeAlias = Any
+#: An array of any backend. They share the standard's part of numpy's methods, so a type checker
+#: and an editor take it as numpy's; and it accepts the others' too.
+Array: TypeAlias = NDArray[Any] | Any
 Arrays: TypeAlias = tuple[Array, ...]
 Shapes: TypeAlias = Sequence[tuple[int, ...]]
 Tick: TypeAlias = Callable[[int], None]

@@ -22,21 +22,21 @@ class Record(Tree):
                 self.__dict__[name] = _seal(value)
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         """The primitives of the library and float type that the arrays are in."""
         raise NotImplementedError
 
-    def map_arrays(self, function: Callable[[Array], Array]) -> Self:
+    def _map_arrays(self, function: Callable[[Array], Array]) -> Self:
         return map_leaves(lambda leaf: function(leaf) if is_array(leaf) else leaf, self)
 
     def on_host(self) -> Self:
         """The same record in numpy arrays."""
-        return self if self.ops.name == "numpy" else self.map_arrays(to_host)
+        return self if self._ops.name == "numpy" else self._map_arrays(to_host)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # jax would unpickle float64 as float32 where x64 is off.
-        if self.ops.name == "jax":
-            return _to_jax, (self.on_host(), self.ops.bits)
+        if self._ops.name == "jax":
+            return _to_jax, (self.on_host(), self._ops.bits)
         return _rebuild, (type(self), {n: self.__dict__[n] for n in self._arrays + self._statics})
 
 
@@ -53,7 +53,7 @@ class derived(Generic[T]):
     def __get__(self, record: Any, owner: type) -> Any:
         if record is None:
             return self
-        ops = record.ops
+        ops = record._ops
         with ops.scope():
             if record.status.ndim:
                 value = ops.each_member(lambda member: getattr(member, self.name), record)
@@ -98,4 +98,4 @@ def _rebuild(cls: type[T], values: dict[str, Any]) -> T:
 def _to_jax(record: Record, bits: int) -> Record:
     ops = ops_for({}, "jax", f"float{bits}")
     with ops.scope():
-        return record.map_arrays(ops.xp.asarray)
+        return record._map_arrays(ops.xp.asarray)

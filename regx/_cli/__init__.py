@@ -133,7 +133,7 @@ def select(
     """
     start = regx.boxcox(model.fit()) if boxcox else model.fit()
     best = regx.select(start, method, n_best=n_best, **search.given())
-    model.show(best, **({"fit": best.fit} if best.terms or best.rule.intercept else {}))
+    model.show(best, **({"fit": best.fit} if best.terms or best._rule.intercept else {}))
 
 
 @app.command

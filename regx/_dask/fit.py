@@ -53,19 +53,19 @@ class Elsewhere:
 class BlockFit(Fit):
     """A fit of a dask array or table. Whatever has an entry for each row is a lazy dask array."""
 
-    FIELDS: ClassVar = tuple(
-        f for f in Fit.FIELDS if f not in ("rows", "dropped", "fitted", "residuals")
+    _FIELDS: ClassVar = tuple(
+        f for f in Fit._FIELDS if f not in ("rows", "dropped", "fitted", "residuals")
     )
 
     elsewhere: Elsewhere = static()
 
     @property
-    def length(self) -> int:
+    def _length(self) -> int:
         return int(self.elsewhere.starts[-1])
 
     @property
     def rows(self) -> Any:
-        return self.each_row(lambda part: (np.asarray(part.rows, object),))[0]
+        return self._each_row(lambda part: (np.asarray(part.rows, object),))[0]
 
     @property
     def dropped(self) -> tuple[Any, ...]:
@@ -73,28 +73,28 @@ class BlockFit(Fit):
 
     @derived
     def residuals(self) -> Array:
-        return self.each_row(lambda part: (part.residuals,))[0]
+        return self._each_row(lambda part: (part.residuals,))[0]
 
     @derived
     def fitted(self) -> Array:
-        return self.each_row(lambda part: (part.fitted,))[0]
+        return self._each_row(lambda part: (part.fitted,))[0]
 
     @derived
     def _press(self) -> statistics.Press:
-        (total,) = self.add_up(lambda part: (part.press,))
-        return statistics.press_from(self.ops, total, self.summary)
+        (total,) = self._add_up(lambda part: (part.press,))
+        return statistics.press_from(self._ops, total, self._summary)
 
-    def in_memory(self) -> Fit:
+    def _in_memory(self) -> Fit:
         raise TypeError(
             "this needs the rows in memory. A fit on dask can be given to influence, unusual, "
             "validate, select (but not by PRESS), boxcox, collinearity and external; for the rest, "
             "fit a sample"
         )
 
-    def add_up(self, function: Callable[[Fit], Arrays]) -> Arrays:
+    def _add_up(self, function: Callable[[Fit], Arrays]) -> Arrays:
         return self.gather(lambda part, _: function(part), add_all)
 
-    def each_row(self, function: Callable[[Fit], Arrays]) -> Arrays:
+    def _each_row(self, function: Callable[[Fit], Arrays]) -> Arrays:
         return self.lazily(lambda part, _: function(part))
 
     def gather(self, function: Callable[[Fit, int], T], combine: Callable[[Sequence[T]], T]) -> T:
@@ -102,7 +102,7 @@ class BlockFit(Fit):
         return self.elsewhere.blocks.reduce(self._on_block(function), combine)
 
     def lazily(self, function: Callable[[Fit, int], Arrays]) -> Arrays:
-        with self.ops.scope():
+        with self._ops.scope():
             like = function(self.without_rows(), 0)
         lengths = np.diff(self.elsewhere.starts).tolist()
         return tuple(self.elsewhere.blocks.lazily(self._on_block(function), lengths, like))
@@ -119,11 +119,11 @@ class BlockFit(Fit):
 
     def without_rows(self) -> Fit:
         """A block of one row, from which a function's results get their types."""
-        row = self.ops.full((1, len(self.names) - self.labels.intercept + 1), 0.0)
-        block = Block(row, self.ops.full(1, 0.0), None, np.arange(1))
+        row = self._ops.full((1, len(self.names) - self._labels.intercept + 1), 0.0)
+        block = Block(row, self._ops.full(1, 0.0), None, np.arange(1))
         return self._on_block(lambda part, _: part)(block, -1)
 
-    def with_data(
+    def _with_data(
         self,
         change: Callable[[Array, Array], tuple[Array, Array]],
         labels: Labels,
@@ -134,26 +134,28 @@ class BlockFit(Fit):
                 data=np.column_stack(change(block.data[:, :-1], block.data[:, -1]))
             )
 
-        return fit_blocks(self.ops, self.elsewhere.blocks.changed(changed), labels, source, False)
+        return fit_blocks(self._ops, self.elsewhere.blocks.changed(changed), labels, source, False)
 
-    def recoded(self, labels: Labels, source: Source) -> Fit:
+    def _recoded(self, labels: Labels, source: Source) -> Fit:
         def changed(block: Block, _: int) -> Block:
             design, y = source.encode(block.cells)[0], block.data[:, -1]  # type: ignore[index]
             return block._replace(data=np.column_stack([design.astype(y.dtype), y]))
 
-        return fit_blocks(self.ops, self.elsewhere.blocks.changed(changed), labels, source, False)
+        return fit_blocks(self._ops, self.elsewhere.blocks.changed(changed), labels, source, False)
 
     @derived
     def _known(self) -> tuple[Any, ...]:
         return (
-            self.summary,
-            self.deletion,
-            delete_rows(self.ops, self.factor, self.factor.design.weights),
+            self._summary,
+            self._deletion,
+            delete_rows(self._ops, self._factor, self._factor.design.weights),
         )
 
     def _on_block(self, function: Callable[[Fit, int], T]) -> Callable[[Block, int], T]:
         """It holds only small things, and none of dask's."""
-        small = Fit(**{name: getattr(self, name) for name in (*Fit._arrays, "labels")}, source=None)
+        small = Fit(
+            **{name: getattr(self, name) for name in (*Fit._arrays, "_labels")}, _source=None
+        )
         starts, carried, known = self.elsewhere.starts, self.elsewhere.carried, self._known
         firsts = self.elsewhere.firsts
 
@@ -175,13 +177,13 @@ class _Part(Fit):
     def of(
         cls, small: Fit, block: Block, rows: Array, own: Array, summary: Any, *deletions: Deletion
     ) -> "_Part":
-        ops, intercept = small.ops, small.labels.intercept
+        ops, intercept = small._ops, small._labels.intercept
         columns, y = _with_ones(block.data[:, :-1], intercept), block.data[:, -1]
-        total, (design, response) = block.weights, small.factor
+        total, (design, response) = block.weights, small._factor
         if block.counts is not None:
             total = block.counts if total is None else total * block.counts
         basis = project(ops, design, columns, intercept=intercept)
-        residuals = residuals_of(small.factor, columns, y, intercept=intercept)
+        residuals = residuals_of(small._factor, columns, y, intercept=intercept)
         # The small table has these rows to the last digit, where a projection would cancel.
         basis[rows[own]] = design.basis[: len(own)][own]
         residuals[rows[own]] = response.residuals[: len(own)][own]
@@ -189,7 +191,7 @@ class _Part(Fit):
             design._replace(columns=columns, weights=total, basis=basis),
             response._replace(values=y, residuals=residuals),
         )
-        labels = replace(small.labels, rows=Rows(block.labels))
+        labels = replace(small._labels, rows=Rows(block.labels))
         known = summary, rows[own], *(Deletion(*(a[: len(own)][own] for a in d)) for d in deletions)
         return cls(
             small.status,
@@ -203,24 +205,24 @@ class _Part(Fit):
         )
 
     @derived
-    def summary(self) -> statistics.Summary:
+    def _summary(self) -> statistics.Summary:
         return self.whole[0]  # type: ignore[no-any-return]
 
     @derived
-    def deletion(self) -> Deletion:
+    def _deletion(self) -> Deletion:
         return self._deleted(
-            statistics.one_copy(self.ops, self.factor, self.weights), self.whole[2]
+            statistics.one_copy(self._ops, self._factor, self.weights), self.whole[2]
         )
 
     @derived
     def whole_deletion(self) -> Deletion:
         """Of each row with all its copies."""
-        return self._deleted(self.factor.design.weights, self.whole[3])
+        return self._deleted(self._factor.design.weights, self.whole[3])
 
     def _deleted(self, own: Array | None, known: Deletion) -> Deletion:
-        found = delete_rows(self.ops, self.factor, own, careful=False)
+        found = delete_rows(self._ops, self._factor, own, careful=False)
         return Deletion(
-            *(self.ops.put(a.copy(), self.whole[1], b) for a, b in zip(found, known, strict=True))
+            *(self._ops.put(a.copy(), self.whole[1], b) for a, b in zip(found, known, strict=True))
         )
 
 

@@ -20,13 +20,13 @@ _LAZY = "Its arrays are lazy dask arrays, and to_frame() is a dask table."
 
 
 class BlockInfluence(Influence):
-    FIELDS: ClassVar = ()
+    _FIELDS: ClassVar = ()
 
     fit: BlockFit = static()
 
     @property
-    def ops(self) -> Ops:
-        return self.fit.ops
+    def _ops(self) -> Ops:
+        return self.fit._ops
 
     def to_frame(self) -> Any:
         return self.fit.lazy_frame(lambda part: influence(part).to_frame())
@@ -36,16 +36,16 @@ class BlockInfluence(Influence):
 
     def _describe(self) -> Description:
         first = self.fit.of_first_block(
-            lambda part: _some(influence(part).describe().table, slice(10))
+            lambda part: _some(influence(part)._description().table, slice(10))
         )
-        title = f"Influence of the first of {self.fit.length:,} rows"
+        title = f"Influence of the first of {self.fit._length:,} rows"
         return Description(title, first, notes=self.notes)
 
 
 class BlockUnusual(Unusual):
     """Printing takes one pass, which keeps the worst rows."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         "rules",
         "outlier_cutoff",
         "leverage_cutoff",
@@ -84,10 +84,10 @@ class BlockUnusual(Unusual):
 
 @influence_of.register(BlockFit)
 def _influence(fit: Any) -> BlockInfluence:
-    names = (*Influence.MEASURES, "used")
-    arrays = fit.each_row(lambda part: tuple(map(vars(influence(part)).get, names)))
+    names = (*Influence._MEASURES, "used")
+    arrays = fit._each_row(lambda part: tuple(map(vars(influence(part)).get, names)))
     return BlockInfluence(
-        fit.status, **dict(zip(names, arrays, strict=True)), labels=fit.labels, fit=fit
+        fit.status, **dict(zip(names, arrays, strict=True)), _labels=fit._labels, fit=fit
     )
 
 
@@ -95,7 +95,7 @@ def _influence(fit: Any) -> BlockInfluence:
 def _unusual(fit: Any, rules: str, chosen: Rules) -> BlockUnusual:
     of_part = partial(_of_part, rules, chosen)
     names = "outlier", "high_leverage", "influential"
-    masks = fit.each_row(lambda part: tuple(map(vars(of_part(part)).get, names)))
+    masks = fit._each_row(lambda part: tuple(map(vars(of_part(part)).get, names)))
     fields = vars(of_part(fit.without_rows())) | dict(zip(names, masks, strict=True))
     fields |= {"fit": fit, "influence": _influence(fit), "of_part": of_part}
     return BlockUnusual(**fields)

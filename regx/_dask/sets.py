@@ -37,7 +37,7 @@ class Visitor(NamedTuple):
 
     def sets(self, part: Fit, start: int, arrays: T) -> Iterator[tuple[MemorySets, T]]:
         """A few sets at a time, with their entries of the `arrays`."""
-        data, rows = self.data.of_block(part.factor, part.counts), part.length
+        data, rows = self.data.of_block(part._factor, part.counts), part._length
         size = self.batch or max(4 * data.ops.batch_cells // (_DRAWING_WIDTH * max(rows, 1)), 1)
         for places in np.split(self.places, range(size, len(self.places), size)):
             sets = MemorySets(data, ByRow(self.counts and self.counts(places, start, start + rows)))
@@ -60,7 +60,7 @@ class BlockSets(Sets):
     def __init__(
         self, fit: BlockFit, counts: Counts | None = None, size: int = 1, batch: int | None = None
     ) -> None:
-        super().__init__(MemoryData.of(fit).dataset(fit.ops), size)
+        super().__init__(MemoryData.of(fit).dataset(fit._ops), size)
         self.fit, self.counts, self.batch = fit, counts, batch
 
     @property
@@ -89,9 +89,9 @@ class BlockSets(Sets):
         def of_block(part: Any, _: int) -> T:
             deletion, sets = (
                 part.whole_deletion,
-                MemorySets(data.of_block(part.factor, part.counts)),
+                MemorySets(data.of_block(part._factor, part.counts)),
             )
-            remainder = deletion.remainder_or_zero(part.ops)[None, :]
+            remainder = deletion.remainder_or_zero(part._ops)[None, :]
             full = FullModel(remainder, deletion.residual * remainder)
             return sets.over_rows(of_rows, full, width=width)[1]
 

@@ -151,7 +151,7 @@ def _merge_texts(found: Sequence[dict[str, pd.Series]]) -> dict[str, pd.Series]:
     return merged
 
 
-def _meanings(name: str, counts: pd.Series, wrapped: set[str]) -> pd.Series:
+def _meanings(name: str, counts: pd.Series, wrapped: dict[str, bool]) -> pd.Series:
     """Each text's number, level or gap, decided as for the whole column in memory."""
     times = np.ceil(counts.to_numpy() / max(counts.sum() / _SAMPLE_ROWS, 1)).astype(int)
     texts = pd.Series(counts.index, counts.index, object).repeat(times)

@@ -40,7 +40,7 @@ _GRAM_BYTES = 256
 class BlockValidation(Validation):
     """Its arrays by row are lazy dask arrays."""
 
-    FIELDS: ClassVar = tuple(name for name in Validation.FIELDS if "_by_" not in name)
+    _FIELDS: ClassVar = tuple(name for name in Validation._FIELDS if "_by_" not in name)
 
     def to_frame(self) -> Any:
         names = ["mse_by_row", "predicted_by_row"]
@@ -57,18 +57,18 @@ def _plan(fit: BlockFit, scheme: Any, seed: Any, groups: Any) -> Any:
     plain = isinstance(scheme, Scheme) and scheme.groups is None and groups is None
     if not (plain and isinstance(scheme, LeaveOneOut)):
         draw_part = type(scheme).draw_part if plain else Scheme.draw_part
-        draw_part(scheme, fit.ops, stream.seed_words(fit.ops, 0), 1, np.arange(1), 0, 1)
+        draw_part(scheme, fit._ops, stream.seed_words(fit._ops, 0), 1, np.arange(1), 0, 1)
     return plan_for.dispatch(Fit)(fit, scheme, seed, groups)
 
 
 @run.register(BlockFit)
 def _run(fit: BlockFit, asked: Run) -> Figures:
-    with fit.ops.scope():
+    with fit._ops.scope():
         if not isinstance(asked.plan.scheme, LeaveOneOut):
             return _resampled(fit, asked)
         if isinstance(asked.models[0], Procedure):
             raise ValueError(
-                f"on dask, a procedure cannot be repeated for each of {fit.length:,} rows: "
+                f"on dask, a procedure cannot be repeated for each of {fit._length:,} rows: "
                 "use folds"
             )
         return Figures([_leave_one_out(fit, asked.plan)], None, BlockValidation)
@@ -96,13 +96,13 @@ def _resampled(fit: BlockFit, asked: Run) -> Figures:
         by_row = fit.lazily(_Scorer(sets.visitor, [models[place]], None, None).by_row)
         totals = estimates.resample_totals(ops, sums, plan), by_model[place]
         mse = ratio(ops, sums.error, sums.scored)
-        return estimates.figures(ops, fit.status, fit.summary, *totals, mse, *by_row)
+        return estimates.figures(ops, fit.status, fit._summary, *totals, mse, *by_row)
 
     choices = None
     if isinstance(model, Procedure):
         sums = None if path is None else of_learner.path_sums(ops, path, path_errors, None)
         chosen = Chosen(fitted[0].choices, failures(sets, fitted[0]), sums)
-        choices = choices_of(ops, fit.status, fit.summary, chosen)
+        choices = choices_of(ops, fit.status, fit._summary, chosen)
     return Figures([figures(place) for place in range(len(models))], choices, BlockValidation)
 
 
@@ -116,10 +116,14 @@ class _Scorer(NamedTuple):
 
     def totals(self, part: Fit, start: int) -> tuple[list[RowTotals], list[Any], Errors]:
         """For each model its sums by resample, and a bootstrap's over the rows; and the path's."""
-        ops, factor, (by_row, (by_resample, path)) = part.ops, part.factor, self._sums(part, start)
+        ops, factor, (by_row, (by_resample, path)) = (
+            part._ops,
+            part._factor,
+            self._sums(part, start),
+        )
         if self.own is None:
             return by_resample, [None] * len(by_row), path
-        X, copies = factor.design.columns[:, part.labels.intercept :], _copies(part)
+        X, copies = factor.design.columns[:, part._labels.intercept :], _copies(part)
         residuals = factor.response.values - predict_rows(ops, self.own, X)
         errors = (estimates.by_row(ops, factor, copies, sums)[0] for sums in by_row)
         return (
@@ -129,14 +133,16 @@ class _Scorer(NamedTuple):
         )
 
     def by_row(self, part: Fit, start: int) -> Arrays:
-        return estimates.by_row(part.ops, part.factor, _copies(part), self._sums(part, start)[0][0])
+        return estimates.by_row(
+            part._ops, part._factor, _copies(part), self._sums(part, start)[0][0]
+        )
 
     def _sums(self, part: Fit, start: int) -> tuple[list[RowSums], Any]:
         by_row, by_resample = list[Any](), list[Any]()
         width = of_learner.SCORING_WIDTH + (4 * self.path[1].shape[1] if self.path else 0)
         for sets, (models, path) in self.visitor.sets(part, start, (self.models, self.path)):
             rows, resamples = sets.over_held_out(
-                partial(self._score, part.ops, models, path), width
+                partial(self._score, part._ops, models, path), width
             )
             by_row, by_resample = [add_trees([*by_row, rows])], [*by_resample, resamples]
         return by_row[0], side_by_side(by_resample)
@@ -149,7 +155,7 @@ class _Scorer(NamedTuple):
 
 
 def _leave_one_out(fit: BlockFit, plan: Plan) -> dict[str, Any]:
-    ops = fit.ops
+    ops = fit._ops
 
     def totals(part: Fit, _: int) -> estimates.ResampleTotals:
         return estimates.resample_totals(ops, _each_row(part).by_resample, plan)
@@ -157,17 +163,17 @@ def _leave_one_out(fit: BlockFit, plan: Plan) -> dict[str, Any]:
     def arrays(part: Fit) -> Arrays:
         sums, by_row = _each_row(part)
         mse = ratio(ops, sums.error, sums.scored)
-        return mse, *estimates.by_row(ops, part.factor, _copies(part), by_row)
+        return mse, *estimates.by_row(ops, part._factor, _copies(part), by_row)
 
     found = fit.gather(totals, add_trees)
-    return estimates.figures(ops, fit.status, fit.summary, found, None, *fit.each_row(arrays))
+    return estimates.figures(ops, fit.status, fit._summary, found, None, *fit._each_row(arrays))
 
 
 def _each_row(part: Any) -> Tally:
     deletion = part.whole_deletion
-    return tally_rows(part.ops, part.factor, _copies(part), deletion.residual, ~deletion.alone)
+    return tally_rows(part._ops, part._factor, _copies(part), deletion.residual, ~deletion.alone)
 
 
 def _copies(part: Fit) -> Array:
-    copies = copies_of(part.ops, part.factor, part.counts)
-    return part.ops.full(part.length, 1.0) if copies is None else copies
+    copies = copies_of(part._ops, part._factor, part.counts)
+    return part._ops.full(part._length, 1.0) if copies is None else copies

@@ -29,7 +29,7 @@ from regx._model.statistics import Summary, copies_of
 class Assumptions(Result):
     """A `Check` of each assumption, and the points of a Q-Q plot."""
 
-    FIELDS: ClassVar = ("level", "violated", *WORDING, "qq")
+    _FIELDS: ClassVar = ("level", "violated", *WORDING, "qq")
 
     constant_variance: Check
     normality: Check
@@ -40,12 +40,12 @@ class Assumptions(Result):
     violated: Array  #: Whether any assumption is
     n: Array
     inflation: Array  #: How much the design alone may multiply Breusch-Pagan's statistic
-    repeated: Array  #: Whether any row has a count above 1
+    _repeated: Array  #: Whether any row has a count above 1
     level: float = static()
 
     @property
-    def ops(self) -> Ops:
-        return self.qq.ops
+    def _ops(self) -> Ops:
+        return self.qq._ops
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -55,7 +55,7 @@ class Assumptions(Result):
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain Python values, with a dictionary for each check and for `qq`."""
         host = self._single()
-        parts = {name: getattr(host, name).to_dict() for name in self.FIELDS[2:]}
+        parts = {name: getattr(host, name).to_dict() for name in self._FIELDS[2:]}
         ending = {"ok": bool(host.ok), "notes": list(host.notes)}
         return {"level": self.level, "violated": bool(host.violated)} | parts | ending
 
@@ -74,7 +74,7 @@ class Assumptions(Result):
             notes.append("RESET tests one power of the fitted values: the other adds nothing.")
         if 0 < self.qq.n < self.n:
             notes.append("Rows of leverage 1 are left out of the normality and outlier tests.")
-        if self.repeated:
+        if self._repeated:
             notes.append("A row's copies count as neighbours, so they make the errors correlated.")
         return notes
 
@@ -96,28 +96,35 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
         >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
         'The relation is not linear: the model misses a curve.'
     """
-    ops, level = require_fit(fit).in_memory().ops, share("level", level)
-    rows, labels = influence(fit), fit.labels
-    parts = fit.factor, fit.weights, fit.counts, fit.summary
+    ops, level = require_fit(fit)._in_memory()._ops, share("level", level)
+    rows, labels = influence(fit), fit._labels
+    parts = fit._factor, fit.weights, fit.counts, fit._summary
     measures = rows.leverage, rows.standardized, rows.studentized
     found = ops.run(_measure, *parts, *measures, intercept=labels.intercept)
     tails = _tails(ops, found, level)
     checks, outlying, violated = ops.run(
-        _judge, found, tails, fit.factor, fit.summary, fit.deletion, rows.studentized, level=level
+        _judge,
+        found,
+        tails,
+        fit._factor,
+        fit._summary,
+        fit._deletion,
+        rows.studentized,
+        level=level,
     )
     status, ordered = fit.status, found.normality
     shared = dict(zip(WORDING, checks, strict=True))
     return Assumptions(
         status,
         outliers=OutlierCheck(
-            status, **shared.pop("outliers"), **outlying, name="outliers", labels=labels
+            status, **shared.pop("outliers"), **outlying, name="outliers", _labels=labels
         ),
         **{name: Check(status, **own, name=name) for name, own in shared.items()},
         qq=QQ(status, ordered.n, ordered.rank, ordered.observed),
         violated=violated,
         n=fit.n,
         inflation=found.inflation,
-        repeated=found.repeated,
+        _repeated=found.repeated,
         level=level,
     )
 
@@ -248,7 +255,7 @@ def _judge(
     columns = {"statistic": statistics, "p_value": p_values, "adjusted_p": adjusted}
     columns |= {"effect": effects, "violated": violated, "slight": slight}
     checks = [
-        {"df": test.df, "obstacle": test.obstacle} | {name: c[i] for name, c in columns.items()}
+        {"df": test.df, "_obstacle": test.obstacle} | {name: c[i] for name, c in columns.items()}
         for i, test in enumerate(tests)
     ]
     outlying = {"worst": xp.where(made[-1], found.worst, -1), "flagged": beyond & clear[-1]}

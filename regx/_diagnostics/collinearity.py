@@ -23,7 +23,7 @@ _MOST_PAIRS = 5
 class Collinearity(Result):
     """`vif` and its companions have an entry for each of `terms`; `correlation` for `columns`."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("terms", "vif", "df", "stderr_inflation", "collinear"),
         *("columns", "correlation", "condition_indices"),
     )
@@ -35,21 +35,21 @@ class Collinearity(Result):
     correlation: Array
     condition_indices: Array  #: Belsley's, rising from 1; NaN past the rank
     aliased: Array
-    labels: Labels = static()
+    _labels: Labels = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.vif)
 
     @property
     def terms(self) -> tuple[str, ...]:
         """The terms' names, with the intercept left out."""
-        return tuple(term.name for term in self.labels.terms)
+        return tuple(term.name for term in self._labels.terms)
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns' names, with the intercept left out."""
-        return self.labels.names[self.labels.intercept :]
+        return self._labels.names[self._labels.intercept :]
 
     def _notes(self) -> list[str]:
         if not self.terms:
@@ -69,23 +69,23 @@ class Collinearity(Result):
         if self.aliased.any():
             notes.append(
                 "Aliased, and so left out of every VIF and condition index: "
-                f"{listing(np.array(self.labels.names)[self.aliased])}."
+                f"{listing(np.array(self._labels.names)[self.aliased])}."
             )
-        if empty := [term.name for term in self.labels.terms if not term.columns]:
+        if empty := [term.name for term in self._labels.terms if not term.columns]:
             notes.append(f"With no columns, and so no VIF: {listing(empty)}.")
         if (constant := np.isnan(self.correlation.diagonal())).any():
             names = listing(np.array(self.columns)[constant])
             notes.append(f"Constant, and so with no correlations: {names}.")
-        if not self.labels.intercept:
+        if not self._labels.intercept:
             notes.append("The model has no intercept, so VIF is uncentred: offsets inflate it.")
         return notes
 
     def _close_pairs(self) -> list[str]:
         """Columns of different terms that alone would make each other collinear."""
-        owner = np.zeros(len(self.labels.names), int)
-        for index, term in enumerate(self.labels.terms):
+        owner = np.zeros(len(self._labels.names), int)
+        for index, term in enumerate(self._labels.terms):
             owner[list(term.columns)] = index
-        owner, r = owner[self.labels.intercept :], self.correlation
+        owner, r = owner[self._labels.intercept :], self.correlation
         first, second = np.nonzero((r * r > 1 - 1 / _HIGH_VIF) & (owner[:, None] < owner))
         closest = np.argsort(-abs(r[first, second]), kind="stable")[:_MOST_PAIRS]
         return [
@@ -94,10 +94,10 @@ class Collinearity(Result):
         ]
 
     def _describe(self) -> Description:
-        columns = {name: getattr(self, name) for name in self.FIELDS[1:5]}
+        columns = {name: getattr(self, name) for name in self._FIELDS[1:5]}
         largest = np.fmax.reduce(self.condition_indices)
         return Description(
-            f"Collinearity of {self.labels.formula or 'the predictors'}",
+            f"Collinearity of {self._labels.formula or 'the predictors'}",
             Table("term", self.terms, columns, most=200),
             {"largest condition index": largest},
             self.notes,
@@ -114,12 +114,12 @@ def collinearity(fit: Fit) -> Collinearity:
         >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
         array([5221.8,    5.7, 5209.4])
     """
-    ops, labels = require_fit(fit).ops, fit.labels
+    ops, labels = require_fit(fit)._ops, fit._labels
     size = len(labels.names)
     within_memory("the correlation matrix", size * size * ops.bits // 2, ops.memory())
     terms = tuple(term.columns for term in labels.terms)
-    found = ops.run(_measures, fit.factor, terms=terms, intercept=labels.intercept)
-    return Collinearity(fit.status, *found, aliased=fit.aliased, labels=labels)  # type: ignore[misc]
+    found = ops.run(_measures, fit._factor, terms=terms, intercept=labels.intercept)
+    return Collinearity(fit.status, *found, aliased=fit.aliased, _labels=labels)  # type: ignore[misc]
 
 
 def _measures(

@@ -23,11 +23,11 @@ from regx._model.statistics import Summary, root
 class Influence(Result):
     """One value per row. e is the residual, h the leverage, s₍ᵢ₎ the fit's s without row i."""
 
-    MEASURES: ClassVar = (
+    _MEASURES: ClassVar = (
         *("leverage", "standardized", "studentized", "loo_residuals"),
         *("cooks_distance", "dffits", "covratio"),
     )
-    FIELDS: ClassVar[tuple[str, ...]] = MEASURES
+    _FIELDS: ClassVar[tuple[str, ...]] = _MEASURES
 
     leverage: Array  #: h
     standardized: Array  #: r = e/(s√(1 − h))
@@ -37,10 +37,10 @@ class Influence(Result):
     dffits: Array  #: t√(h/(1 − h))
     covratio: Array  #: (s₍ᵢ₎/s)²ᵖ/(1 − h)
     used: Array  #: False for a row of weight or count 0
-    labels: Labels = static()
+    _labels: Labels = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.leverage)
 
     def _notes(self) -> list[str]:
@@ -48,10 +48,10 @@ class Influence(Result):
         alone = np.isnan(self.loo_residuals) & self.used
         if not self.used.all():
             notes.append(
-                f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(~self.used)}."
+                f"Not in the fit, for a weight or count of 0: {self._labels.name_rows(~self.used)}."
             )
         if alone.any():
-            rows = self.labels.name_rows(alone)
+            rows = self._labels.name_rows(alone)
             notes.append(
                 f"The leverage of {rows} is 1 to within rounding, so r, t and Cook are NaN."
             )
@@ -65,8 +65,8 @@ class Influence(Result):
         return notes
 
     def _describe(self) -> Description:
-        columns = {name: getattr(self, name) for name in self.MEASURES}
-        table = Table("row", self.labels.of_rows(len(self.leverage)), columns)
+        columns = {name: getattr(self, name) for name in self._MEASURES}
+        table = Table("row", self._labels.of_rows(len(self.leverage)), columns)
         return Description("Influence of each row", table, notes=self.notes)
 
 
@@ -84,16 +84,16 @@ def influence(fit: Fit) -> Influence:
 
 @singledispatch
 def influence_of(fit: Fit) -> Influence:
-    measures = fit.ops.run(
-        _measures, fit.factor, fit.residuals, fit.weights, fit.deletion, fit.summary
+    measures = fit._ops.run(
+        _measures, fit._factor, fit.residuals, fit.weights, fit._deletion, fit._summary
     )
-    return Influence(fit.status, *measures, labels=fit.labels)  # type: ignore[misc]
+    return Influence(fit.status, *measures, _labels=fit._labels)  # type: ignore[misc]
 
 
 def dfbetas(fit: Fit) -> Array:
     """(rows, coefficients): b − b₍ᵢ₎ over its standard error, with s from the fit without row i."""
-    ops = require_fit(fit).in_memory().ops
-    return ops.run(_dfbetas, fit.factor, fit.weights, fit.deletion, fit.summary)
+    ops = require_fit(fit)._in_memory()._ops
+    return ops.run(_dfbetas, fit._factor, fit.weights, fit._deletion, fit._summary)
 
 
 def hat_matrix(fit: Fit, rows: Any = None) -> Array:
@@ -101,7 +101,7 @@ def hat_matrix(fit: Fit, rows: Any = None) -> Array:
 
     With weights it is the symmetric H of the rows scaled by √w, whose diagonal is the leverage.
     """
-    ops, count = require_fit(fit).in_memory().ops, fit.factor.design.columns.shape[0]
+    ops, count = require_fit(fit)._in_memory()._ops, fit._factor.design.columns.shape[0]
     positions = is_array(rows) and library(rows) == ops.name and "int" in str(rows.dtype)
     if not (positions and ops.is_traced()):
         try:
@@ -118,7 +118,7 @@ def hat_matrix(fit: Fit, rows: Any = None) -> Array:
         ops.memory(),
     )
     with ops.scope():
-        return ops.run(_hat_rows, fit.factor, fit.weights, move(ops, rows, ops.integer))
+        return ops.run(_hat_rows, fit._factor, fit.weights, move(ops, rows, ops.integer))
 
 
 def _used(ops: Ops, factor: Factor) -> Array:

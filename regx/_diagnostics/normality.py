@@ -23,30 +23,30 @@ class QQ(Result):
     Where weights, counts or a leverage of 1 leave fewer residuals than entries, the last are NaN.
     """
 
-    FIELDS: ClassVar = ("n", "rank", "theoretical", "observed", "lower", "upper")
+    _FIELDS: ClassVar = ("n", "rank", "theoretical", "observed", "lower", "upper")
 
     n: Array  #: The number of residuals
     rank: Array  #: Each point's place among them, from 1
     observed: Array
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.observed)
 
     @derived
     def theoretical(self) -> Array:
         """The normal quantile of each rank."""
-        return distributions.normal_score(self.ops, self.rank, self.n)
+        return distributions.normal_score(self._ops, self.rank, self.n)
 
     @derived
     def lower(self) -> Array:
         """The 2.5% point of each rank's value among n independent normal ones."""
-        return distributions.normal_order_quantile(self.ops, 0.025, self.rank, self.n)
+        return distributions.normal_order_quantile(self._ops, 0.025, self.rank, self.n)
 
     @derived
     def upper(self) -> Array:
         """The 97.5% point."""
-        return distributions.normal_order_quantile(self.ops, 0.975, self.rank, self.n)
+        return distributions.normal_order_quantile(self._ops, 0.975, self.rank, self.n)
 
     def _notes(self) -> list[str]:
         if self.n == 0:
@@ -57,7 +57,7 @@ class QQ(Result):
 
     def _describe(self) -> Description:
         real = ~np.isnan(self.observed)
-        columns = {name: getattr(self, name)[real] for name in self.FIELDS[2:]}
+        columns = {name: getattr(self, name)[real] for name in self._FIELDS[2:]}
         title = f"Normal Q-Q points: {real.sum():,} of {self.n:,} standardized residuals"
         return Description(title, Table("rank", self.rank[real], columns), notes=self.notes)
 

@@ -20,7 +20,7 @@ class Partial(NamedTuple):
 
 def partial(fit: Fit, column: int) -> Partial:
     """Closed forms for a column that is not aliased."""
-    return fit.ops.run(_partial, fit.factor, fit.weights, fit.deletion, column=column)
+    return fit._ops.run(_partial, fit._factor, fit.weights, fit._deletion, column=column)
 
 
 def _partial(
@@ -39,7 +39,7 @@ def _partial(
 
 def without_rows(fit: Fit, rows: Array) -> Fit:
     """The same fit, with a count of 0 for the rows of a mask."""
-    ops, (design, response), labels = fit.ops, fit.factor, fit.labels
+    ops, (design, response), labels = fit._ops, fit._factor, fit._labels
     with ops.scope():
         X, y, counts = (
             design.columns[:, labels.intercept :],
@@ -52,7 +52,7 @@ def without_rows(fit: Fit, rows: Array) -> Fit:
 
 def line_at_means(fit: Fit, column: int, means: Array, x: Array) -> Array:
     """The fitted mean at each x of one column, with the others held at `means`."""
-    coef = fit.factor.response.coef
+    coef = fit._factor.response.coef
     return means @ coef + (x - means[column]) * coef[column]
 
 
@@ -62,7 +62,7 @@ def spread_trend(fit: Fit) -> Fit:
     With one degree of freedom, it sees a variance that grows with the mean where Breusch-Pagan's
     test on many predictors does not.
     """
-    ops, xp, r = fit.ops, fit.ops.xp, influence(fit).standardized
+    ops, xp, r = fit._ops, fit._ops.xp, influence(fit).standardized
     with ops.scope():
         known = ~xp.isnan(r)
         if not bool(xp.any(known)):
@@ -74,9 +74,9 @@ def spread_trend(fit: Fit) -> Fit:
 
 def standardized_coef(fit: Fit, coef: Array) -> Array:
     """Coefficients of the columns scaled to a root mean square of 1, about any intercept."""
-    ops, intercept = fit.ops, fit.labels.intercept
+    ops, intercept = fit._ops, fit._labels.intercept
     with ops.scope():
-        spread = ops.run(_lengths, data_of(fit)) / ops.xp.sqrt(fit.factor.design.total)
+        spread = ops.run(_lengths, data_of(fit)) / ops.xp.sqrt(fit._factor.design.total)
         return coef * ops.xp.concat([ops.full(int(intercept), 1.0), spread])
 
 

@@ -23,36 +23,36 @@ KINDS = ("hc0", "hc1", "hc2", "hc3")
 class Robust(Result):
     """The fit's coefficients, with a sandwich estimate of their covariance."""
 
-    FIELDS: ClassVar = ("kind", "names", "coef", "stderr", "t_values", "p_values", "cov")
+    _FIELDS: ClassVar = ("kind", "names", "coef", "stderr", "t_values", "p_values", "cov")
 
     coef: Array
     cov: Array
     stderr: Array
     t_values: Array
-    exposed: Array  #: The coefficients that depend on a row of leverage 1
-    alone: Array  #: Those rows
+    _exposed: Array  #: The coefficients that depend on a row of leverage 1
+    _alone: Array  #: Those rows
     df_resid: Array
-    perfect: Array
+    _perfect: Array
     kind: str = static()
-    labels: Labels = static()
+    _labels: Labels = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.coef)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The coefficients' names, intercept first."""
-        return self.labels.names
+        return self._labels.names
 
     @derived
     def p_values(self) -> Array:
         """Two-sided, from Student's t with n − p degrees of freedom."""
-        return distributions.t_two_sided(self.ops, self.t_values, self.df_resid)
+        return distributions.t_two_sided(self._ops, self.t_values, self.df_resid)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
-        return t_intervals(self.ops, self.coef, self.stderr, self.df_resid, level)
+        return t_intervals(self._ops, self.coef, self.stderr, self.df_resid, level)
 
     def _notes(self) -> list[str]:
         notes, names = [], np.array(self.names)
@@ -60,15 +60,15 @@ class Robust(Result):
             notes.append(f"Aliased, as combinations of earlier columns: {listing(names[aliased])}.")
         if self.df_resid == 0:
             return [*notes, "There are as many coefficients as rows, so there are no errors."]
-        if self.perfect:
+        if self._perfect:
             notes.append("The fit is perfect to within rounding, so all tests are undefined.")
-        if self.exposed.any():
+        if self._exposed.any():
             notes.append(
-                f"The leverage of {self.labels.name_rows(self.alone)} is 1, which hides the "
+                f"The leverage of {self._labels.name_rows(self._alone)} is 1, which hides the "
                 f"variance there. So these standard errors are undefined: "
-                f"{listing(names[self.exposed])}."
+                f"{listing(names[self._exposed])}."
             )
-        if not self.perfect and (exact := (self.stderr == 0) & ~self.exposed).any():
+        if not self._perfect and (exact := (self.stderr == 0) & ~self._exposed).any():
             notes.append(
                 f"Every row that bears on {listing(names[exact])} is fitted exactly, "
                 "so there is no test."
@@ -76,8 +76,8 @@ class Robust(Result):
         return notes
 
     def _describe(self) -> Description:
-        columns = {name: getattr(self, name) for name in self.FIELDS[2:6]}
-        title = f"{self.labels.formula or 'Least squares'}: {self.kind.upper()} standard errors"
+        columns = {name: getattr(self, name) for name in self._FIELDS[2:6]}
+        title = f"{self._labels.formula or 'Least squares'}: {self.kind.upper()} standard errors"
         return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
 
 
@@ -91,12 +91,12 @@ def robust(fit: Fit, kind: str = "hc3") -> Robust:
         >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
         array([0.692, 0.296])
     """
-    ops, kind = require_fit(fit).in_memory().ops, choose("kind", kind, KINDS)
+    ops, kind = require_fit(fit)._in_memory()._ops, choose("kind", kind, KINDS)
     size = len(fit.names)
     within_memory("the covariance matrix", size * size * ops.bits // 2, ops.memory())
-    found = ops.run(_sandwich, fit.factor, fit.weights, fit.deletion, fit.summary, kind=kind)
-    known = fit.deletion.alone, fit.df_resid, fit.factor.response.perfect
-    return Robust(fit.status, fit.coef, *found, *known, kind=kind, labels=fit.labels)  # type: ignore[call-arg,misc]
+    found = ops.run(_sandwich, fit._factor, fit.weights, fit._deletion, fit._summary, kind=kind)
+    known = fit._deletion.alone, fit.df_resid, fit._factor.response.perfect
+    return Robust(fit.status, fit.coef, *found, *known, kind=kind, _labels=fit._labels)  # type: ignore[call-arg,misc]
 
 
 def _sandwich(

@@ -33,7 +33,7 @@ RULES = {
 class Unusual(Result):
     """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first."""
 
-    FIELDS: ClassVar[tuple[str, ...]] = (
+    _FIELDS: ClassVar[tuple[str, ...]] = (
         *("rules", "outlier", "high_leverage", "influential"),
         *("outlier_cutoff", "leverage_cutoff", "cook_cutoff", "dffits_cutoff"),
     )
@@ -50,8 +50,8 @@ class Unusual(Result):
     rules: str = static()
 
     @property
-    def ops(self) -> Ops:
-        return self.fit.ops
+    def _ops(self) -> Ops:
+        return self.fit._ops
 
     def _notes(self) -> list[str]:
         expected = self.fit.n * math.erfc(self.outlier_cutoff / math.sqrt(2))
@@ -81,10 +81,10 @@ class Unusual(Result):
             np.argsort(-np.nan_to_num(measures.cooks_distance[rows], nan=np.inf), kind="stable")
         ][:most]
         fitted = fit.fitted[rows]
-        stderr = fit.sigma * np.linalg.norm(fit.factor.design.basis[rows], axis=1)
-        margin = distributions.t_critical(fit.ops, 0.95, fit.df_resid) * stderr
+        stderr = fit.sigma * np.linalg.norm(fit._factor.design.basis[rows], axis=1)
+        margin = distributions.t_critical(fit._ops, 0.95, fit.df_resid) * stderr
         columns = {
-            "y": fit.with_offset(fit.factor.response.values)[rows],
+            "y": fit._with_offset(fit._factor.response.values)[rows],
             "fit": fitted,
             "SE fit": stderr,
             "95% lower": fitted - margin,
@@ -97,7 +97,7 @@ class Unusual(Result):
             "DFFITS": measures.dffits[rows],
             "why": [self._why(row) for row in rows.tolist()],
         }
-        labels = fit.labels.of_rows(len(self.outlier))[rows]  # type: ignore[call-overload]
+        labels = fit._labels.of_rows(len(self.outlier))[rows]  # type: ignore[call-overload]
         return Table("row", labels, columns, most=20, digits=4)
 
     def _why(self, row: int) -> str:
@@ -139,7 +139,7 @@ def unusual(
 
 @singledispatch
 def unusual_of(fit: Fit, rules: str, chosen: Rules) -> Unusual:
-    ops, measures = fit.ops, influence(fit)
+    ops, measures = fit._ops, influence(fit)
     values = measures.standardized, measures.leverage, measures.cooks_distance
     flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)
     return Unusual(fit.status, *flags, fit=fit, influence=measures, rules=rules)  # type: ignore[misc]

@@ -108,7 +108,7 @@ def first_obstacle(ops: Ops, found: dict[Obstacle, Array]) -> Array:
 class Check(Result):
     """The test of one assumption. Its arrays can be traced; its words need their values."""
 
-    FIELDS: ClassVar[tuple[str, ...]] = (
+    _FIELDS: ClassVar[tuple[str, ...]] = (
         *("name", "test", "statistic", "df", "p_value", "adjusted_p"),
         *("effect", "effect_meaning", "effect_cutoff", "outcome", "verdict", "remedy"),
     )
@@ -120,11 +120,11 @@ class Check(Result):
     effect: Array  #: The size of the departure, which does not grow with n
     violated: Array  #: The departure is clear, and large enough to matter.
     slight: Array  #: It is clear, but too small to matter.
-    obstacle: Array  #: 0, or why there is no test
+    _obstacle: Array  #: 0, or why there is no test
     name: str = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.statistic)
 
     @property
@@ -154,7 +154,7 @@ class Check(Result):
         host = self._single()
         if host.outcome != "untested":
             return host._fill(getattr(WORDING[self.name], host.outcome))
-        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(host.obstacle)]
+        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(host._obstacle)]
         return f"The {self.test} test cannot be made: {why}."
 
     @property
@@ -178,20 +178,20 @@ class Check(Result):
 class OutlierCheck(Check):
     """The outlier test, with the rows that fail it."""
 
-    FIELDS: ClassVar = (*Check.FIELDS, "worst", "rows")
+    _FIELDS: ClassVar = (*Check._FIELDS, "worst", "rows")
 
     worst: Array  #: The position of the row with the largest |t|, or −1 if there is no test
     flagged: Array  #: The mask of the outliers. It is empty unless the departure is clear.
-    labels: Labels = static()
+    _labels: Labels = static()
 
     @property
     def rows(self) -> list[Any]:
         """The labels of the outliers."""
         flagged = self._single().flagged
-        return self.labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[no-any-return]
+        return self._labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[no-any-return]
 
     def _fill(self, sentence: str) -> str:
-        return sentence.format(rows=self.labels.name_rows(self.flagged))
+        return sentence.format(rows=self._labels.name_rows(self.flagged))
 
 
 def table_of(checks: list[Check]) -> Table:

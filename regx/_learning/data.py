@@ -24,7 +24,7 @@ class MemoryData(Tree):
 
     @classmethod
     def of(cls, fit: Fit) -> "MemoryData":
-        return cls(fit.factor, fit.counts, fit.has_constant, fit.labels.intercept)
+        return cls(fit._factor, fit.counts, fit.has_constant, fit._labels.intercept)
 
     def dataset(self, ops: Ops, keep_pairs: bool = False) -> Dataset:
         arrays = self.factor, self.counts, self.has_constant

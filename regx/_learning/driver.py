@@ -43,7 +43,7 @@ def plan_learner(
 ) -> Resamples:
     """The plan's resamples, in batches that suit the step."""
     return Resamples(
-        draws, plan, plan_batches(ops, fit.factor.design, plan, batch, _cells(fit, step))
+        draws, plan, plan_batches(ops, fit._factor.design, plan, batch, _cells(fit, step))
     )
 
 
@@ -51,9 +51,9 @@ def plan_for_responses(
     ops: Ops, fit: Fit, step: Step, total: int, batch: int | None, more_cells: int = 0
 ) -> Batches:
     """The same for other responses, where what is collected takes `more_cells` for each."""
-    return plan_responses(ops, fit.factor.design, total, batch, _cells(fit, step) + more_cells)
+    return plan_responses(ops, fit._factor.design, total, batch, _cells(fit, step) + more_cells)
 
 
 def _cells(fit: Fit, step: Step) -> int:
-    rows, columns = fit.factor.design.columns.shape
+    rows, columns = fit._factor.design.columns.shape
     return cells_of(step.learner, rows, columns + 1)

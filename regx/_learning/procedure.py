@@ -82,8 +82,8 @@ class Procedure(Result):
     is_frozen: bool = static()
 
     @property
-    def ops(self) -> Ops:
-        return self.inner.ops
+    def _ops(self) -> Ops:
+        return self.inner._ops
 
     @property
     def base(self) -> Fit:
@@ -104,21 +104,21 @@ class Procedure(Result):
     @derived
     def fitted(self) -> Array:
         """The predictions of its own rows, on the response's own scale."""
-        return self.base.with_offset(fitted_values(self))
+        return self.base._with_offset(fitted_values(self))
 
     @derived
     def residuals(self) -> Array:
         """The response minus `fitted`."""
-        response = self.base.each_row(lambda part: (part.factor.response.values,))[0]
-        return self.base.with_offset(response) - self.fitted
+        response = self.base._each_row(lambda part: (part._factor.response.values,))[0]
+        return self.base._with_offset(response) - self.fitted
 
     def predict(self, new: Any) -> Array:
         """Predictions on the response's own scale.
 
         An array has all the original columns. A table needs only those of the selected terms.
         """
-        values = self.ops.run(predict_rows, predictor_of(self), encoded(self, new)[0])
-        return plus_offset(self.ops, values, self.base.source, new)
+        values = self._ops.run(predict_rows, predictor_of(self), encoded(self, new)[0])
+        return plus_offset(self._ops, values, self.base._source, new)
 
     def predict_interval(
         self,
@@ -131,7 +131,7 @@ class Procedure(Result):
 
         After Box-Cox, `mean` is a median, and `stderr` stays on the transformed scale.
         """
-        ops, fit, onward = self.ops, final_fit(self, "has no intervals"), onward_of(self)
+        ops, fit, onward = self._ops, final_fit(self, "has no intervals"), onward_of(self)
         design, rows = encoded(self, new)
         if onward.columns is not None:
             with ops.scope():
@@ -244,7 +244,7 @@ def final_fit(model: Fit | Procedure, otherwise: str) -> Fit:
 def predictor_of(model: Fit | Procedure) -> Predictor:
     """For encoded rows. It gives the response on its own scale, less any offset."""
     if isinstance(model, Fit):
-        return model.predictor
+        return model._predictor
     transformation = onward_of(model.inner).transformation
     own = model._own_predictor
     return own if transformation is None else BackTransformed(own, transformation)
@@ -252,25 +252,25 @@ def predictor_of(model: Fit | Procedure) -> Predictor:
 
 def fitted_values(model: Fit | Procedure) -> Array:
     """Less any offset."""
-    ops, fit, predictor = model.ops, base_of(model), predictor_of(model)
+    ops, fit, predictor = model._ops, base_of(model), predictor_of(model)
 
     def of_rows(part: Fit) -> tuple[Array]:
-        return (ops.run(_predict_columns, predictor, part.factor.design.columns, first=first),)
+        return (ops.run(_predict_columns, predictor, part._factor.design.columns, first=first),)
 
-    first = int(fit.labels.intercept)
-    return fit.each_row(of_rows)[0]
+    first = int(fit._labels.intercept)
+    return fit._each_row(of_rows)[0]
 
 
 def encoded(model: Fit | Procedure, new: Any) -> tuple[Array, Rows | None]:
     """New rows in all the original columns, and their labels."""
     base, terms = base_of(model), onward_of(model).terms
     is_table = not (is_array(new) or isinstance(new, list | tuple))
-    if terms is None or base.source is None or not is_table or not model._has_values():
-        return new_design(base.ops, new, base.labels, base.source)
+    if terms is None or base._source is None or not is_table or not model._has_values():
+        return new_design(base._ops, new, base._labels, base._source)
     # A table needs only the selected terms' columns. The others play no part, and are 0.
-    ops, chosen = base.ops, terms()
-    labels, places = base.labels.narrowed(chosen, None)
-    some, rows = new_design(ops, new, labels, base.source.narrowed(chosen)[0])
+    ops, chosen = base._ops, terms()
+    labels, places = base._labels.narrowed(chosen, None)
+    some, rows = new_design(ops, new, labels, base._source.narrowed(chosen)[0])
     source = np.full(len(base.names), some.shape[1])
     source[places[labels.intercept :]] = np.arange(some.shape[1])
     with ops.scope():

@@ -36,35 +36,35 @@ class Fit(Result):
     Its statistics are computed on first use. p is the rank of the design, intercept included.
     """
 
-    FIELDS: ClassVar[tuple[str, ...]] = (
+    _FIELDS: ClassVar[tuple[str, ...]] = (
         *("formula", "names", "coef", "aliased", "stderr", "t_values", "p_values", "cov"),
         *("n", "rank", "df_resid", "tss", "rss", "mss", "sigma", "r2", "r2_adj"),
         *("f_statistic", "f_pvalue", "loglik", "aic", "bic", "press", "q2", "sdec", "sdep"),
         *("rows", "dropped", "fitted", "residuals"),
     )
 
-    factor: Factor
+    _factor: Factor
     weights: Array | None
     counts: Array | None
     #: Whether the columns span a constant. If not, TSS is uncentred.
     has_constant: Array
-    labels: Labels = static()
-    source: Source | None = static()
+    _labels: Labels = static()
+    _source: Source | None = static()
 
     rss = part("_response", "The weighted sum of squared residuals.")
-    n = part("summary", "The number of rows of positive weight, with their counts.")
-    rank = part("summary", "p, the number of coefficients that are not aliased.")
-    df_resid = part("summary", "n − p.")
-    tss = part("summary", "The total sum of squares, about the mean if the model has a constant.")
-    mss = part("summary", "TSS − RSS.")
-    sigma = part("summary", "s = √(RSS/(n − p)).")
-    r2 = part("summary", "1 − RSS/TSS.")
-    r2_adj = part("summary", "1 − (1 − R²)(n − 1)/(n − p).")
-    f_statistic = part("summary", "(MSS/(p − 1))/s².")
-    loglik = part("summary", "The normal log-likelihood at its maximum.")
-    aic = part("summary", "n ln(RSS/n) + 2p, as R's extractAIC.")
-    bic = part("summary", "n ln(RSS/n) + p ln n.")
-    sdec = part("summary", "√(RSS/n).")
+    n = part("_summary", "The number of rows of positive weight, with their counts.")
+    rank = part("_summary", "p, the number of coefficients that are not aliased.")
+    df_resid = part("_summary", "n − p.")
+    tss = part("_summary", "The total sum of squares, about the mean if the model has a constant.")
+    mss = part("_summary", "TSS − RSS.")
+    sigma = part("_summary", "s = √(RSS/(n − p)).")
+    r2 = part("_summary", "1 − RSS/TSS.")
+    r2_adj = part("_summary", "1 − (1 − R²)(n − 1)/(n − p).")
+    f_statistic = part("_summary", "(MSS/(p − 1))/s².")
+    loglik = part("_summary", "The normal log-likelihood at its maximum.")
+    aic = part("_summary", "n ln(RSS/n) + 2p, as R's extractAIC.")
+    bic = part("_summary", "n ln(RSS/n) + p ln n.")
+    sdec = part("_summary", "√(RSS/n).")
     stderr = part("_estimates", "The coefficients' standard errors.")
     t_values = part("_estimates", "The coefficients over their standard errors.")
     press = part("_press", "The sum of squared leave-one-out residuals.")
@@ -72,121 +72,121 @@ class Fit(Result):
     sdep = part("_press", "√(PRESS/n).")
 
     @property
-    def ops(self) -> Ops:
-        return ops_of(self.factor.response.rss)
+    def _ops(self) -> Ops:
+        return ops_of(self._factor.response.rss)
 
     @property
-    def predictor(self) -> FitPredictor:
-        return FitPredictor(self.factor, self.labels.intercept)
+    def _predictor(self) -> FitPredictor:
+        return FitPredictor(self._factor, self._labels.intercept)
 
     @property
     def _response(self) -> Response:
-        return self.factor.response
+        return self._factor.response
 
     @property
     def names(self) -> tuple[str, ...]:
         """The coefficients' names, intercept first."""
-        return self.labels.names
+        return self._labels.names
 
     @property
     def formula(self) -> str | None:
-        return self.labels.formula
+        return self._labels.formula
 
     @property
-    def length(self) -> int:
+    def _length(self) -> int:
         """The length of the row arrays."""
-        return int(self.factor.response.residuals.shape[-1])
+        return int(self._factor.response.residuals.shape[-1])
 
     @property
     def rows(self) -> list[Any]:
         """The label of each entry of the row arrays."""
-        return self.labels.of_rows(self.length).tolist()  # type: ignore[attr-defined,no-any-return]
+        return self._labels.of_rows(self._length).tolist()  # type: ignore[attr-defined,no-any-return]
 
     @property
     def dropped(self) -> tuple[Any, ...]:
         """The labels of the rows left out for missing cells."""
-        return self.labels.rows.dropped if self.labels.rows else ()
+        return self._labels.rows.dropped if self._labels.rows else ()
 
     @property
     def has_offset(self) -> bool:
         """If so, the response in `factor`, and in every sum of squares, is y minus the offset."""
-        return self.source is not None and self.source.offset is not None
+        return self._source is not None and self._source.offset is not None
 
-    def with_offset(self, values: Array) -> Array:
+    def _with_offset(self, values: Array) -> Array:
         """Values for each row, from the scale of `factor` to the response's own."""
-        if self.source is None or self.source.offset is None:
+        if self._source is None or self._source.offset is None:
             return values
-        with self.ops.scope():
-            return values + move(self.ops, self.source.offset)
+        with self._ops.scope():
+            return values + move(self._ops, self._source.offset)
 
     @property
     def aliased(self) -> Array:
         """Which columns are combinations of earlier ones."""
-        return self.factor.design.span.aliased
+        return self._factor.design.span.aliased
 
     @derived
     def coef(self) -> Array:
         """The coefficients, intercept first. NaN where aliased."""
-        return self.ops.run(statistics.coefficients, self.factor)
+        return self._ops.run(statistics.coefficients, self._factor)
 
     @derived
     def cov(self) -> Array:
         """The coefficients' covariance matrix."""
-        ops, size = self.ops, len(self.names)
+        ops, size = self._ops, len(self.names)
         within_memory("the covariance matrix", size * size * ops.bits // 4, ops.memory())
-        return ops.run(statistics.covariance, self.factor, self.sigma)
+        return ops.run(statistics.covariance, self._factor, self.sigma)
 
     @derived
     def p_values(self) -> Array:
         """Two-sided, from Student's t."""
-        return distributions.t_two_sided(self.ops, self.t_values, self.df_resid)
+        return distributions.t_two_sided(self._ops, self.t_values, self.df_resid)
 
     @derived
     def f_pvalue(self) -> Array:
         """The p-value of the F statistic."""
-        df_model = self.summary.df_model
-        return distributions.f_upper(self.ops, self.f_statistic, df_model, self.df_resid)
+        df_model = self._summary.df_model
+        return distributions.f_upper(self._ops, self.f_statistic, df_model, self.df_resid)
 
     @derived
     def residuals(self) -> Array:
         """y minus the fitted values, unweighted."""
-        return self.ops.run(statistics.residuals, self.factor, intercept=self.labels.intercept)
+        return self._ops.run(statistics.residuals, self._factor, intercept=self._labels.intercept)
 
     @derived
     def fitted(self) -> Array:
         """The fitted values, with any offset."""
-        return self.with_offset(self.factor.response.values - self.residuals)
+        return self._with_offset(self._factor.response.values - self.residuals)
 
     @derived
-    def summary(self) -> statistics.Summary:
-        parts = self.factor, self.weights, self.counts, self.has_constant
-        return self.ops.run(statistics.summarise, *parts)
+    def _summary(self) -> statistics.Summary:
+        parts = self._factor, self.weights, self.counts, self.has_constant
+        return self._ops.run(statistics.summarise, *parts)
 
     @derived
-    def deletion(self) -> Deletion:
-        return self.ops.run(statistics.delete_copies, self.factor, self.weights)
+    def _deletion(self) -> Deletion:
+        return self._ops.run(statistics.delete_copies, self._factor, self.weights)
 
     @derived
     def _estimates(self) -> statistics.Estimates:
-        return self.ops.run(statistics.estimates, self.factor, self.sigma)
+        return self._ops.run(statistics.estimates, self._factor, self.sigma)
 
     @derived
     def _press(self) -> statistics.Press:
-        return self.ops.run(statistics.press, self.factor, self.deletion, self.summary)
+        return self._ops.run(statistics.press, self._factor, self._deletion, self._summary)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
-        return t_intervals(self.ops, self.coef, self.stderr, self.df_resid, level)
+        return t_intervals(self._ops, self.coef, self.stderr, self.df_resid, level)
 
     def predict(self, new: Any) -> Array:
         """The fitted mean of each new row. NaN where aliased columns leave it not estimable.
 
         `new` is an array like X, one row of it, or a table, whose columns are matched by name.
         """
-        ops = require_fit(self).ops
-        design, _ = new_design(ops, new, self.labels, self.source)
-        mean = ops.run(predict_rows, self.predictor, design)
-        return plus_offset(ops, mean, self.source, new)
+        ops = require_fit(self)._ops
+        design, _ = new_design(ops, new, self._labels, self._source)
+        mean = ops.run(predict_rows, self._predictor, design)
+        return plus_offset(ops, mean, self._source, new)
 
     def predict_interval(
         self, new: Any, kind: IntervalKind = "prediction", level: float = 0.95, weights: Any = None
@@ -196,55 +196,55 @@ class Fit(Result):
         `weights` are the new responses' precision weights: a number, one for each row, or a
         column of `new`. They are 1 by default.
         """
-        ops = require_fit(self).ops
-        design, rows = new_design(ops, new, self.labels, self.source)
+        ops = require_fit(self)._ops
+        design, rows = new_design(ops, new, self._labels, self._source)
         return intervals(self, design, rows, new, kind, level, weights)
 
     # A fit whose rows are kept elsewhere does these block by block.
 
-    def add_up(self, function: Callable[["Fit"], Arrays]) -> Arrays:
+    def _add_up(self, function: Callable[["Fit"], Arrays]) -> Arrays:
         """The sums over the rows that `function` makes from a fit."""
         return function(self)
 
-    def each_row(self, function: Callable[["Fit"], Arrays]) -> Arrays:
+    def _each_row(self, function: Callable[["Fit"], Arrays]) -> Arrays:
         """The arrays by row that `function` makes from a fit."""
         return function(self)
 
-    def with_data(
+    def _with_data(
         self,
         change: Callable[[Array, Array], tuple[Array, Array]],
         labels: Labels,
         source: Source | None,
     ) -> "Fit":
         """The fit, with the same weights, of what `change` makes of X, with no intercept, and y."""
-        ops, (design, response) = self.ops, self.factor
+        ops, (design, response) = self._ops, self._factor
         with ops.scope():
             X, y = change(
-                design.columns[:, 1:] if self.labels.intercept else design.columns, response.values
+                design.columns[:, 1:] if self._labels.intercept else design.columns, response.values
             )
         arrays = ops.run(fit_kernel, X, y, self.weights, self.counts, intercept=labels.intercept)
-        return Fit(*arrays, labels=labels, source=source)
+        return Fit(*arrays, _labels=labels, _source=source)
 
-    def recoded(self, labels: Labels, source: Source) -> "Fit":
+    def _recoded(self, labels: Labels, source: Source) -> "Fit":
         """The fit of the same response on the design that `source` makes from the same rows."""
         design = source.design()
-        return self.with_data(lambda _, y: (move(self.ops, design), y), labels, source)
+        return self._with_data(lambda _, y: (move(self._ops, design), y), labels, source)
 
-    def in_memory(self) -> "Fit":
+    def _in_memory(self) -> "Fit":
         """The fit itself, for a caller that needs all its rows at once."""
         return self
 
     def _notes(self) -> list[str]:
-        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        notes = list(self._labels.rows.notes) if self._labels.rows else []
         if (
-            self.factor.design.weights is not None
-            and (unused := self.factor.design.weights == 0).any()
+            self._factor.design.weights is not None
+            and (unused := self._factor.design.weights == 0).any()
         ):
             notes.append(
-                f"Not in the fit, for a weight or count of 0: {self.labels.name_rows(unused)}."
+                f"Not in the fit, for a weight or count of 0: {self._labels.name_rows(unused)}."
             )
         if self.aliased.any():
-            advice = " Try float64: it tells more columns apart." if self.ops.bits == 32 else ""
+            advice = " Try float64: it tells more columns apart." if self._ops.bits == 32 else ""
             names = listing(np.array(self.names)[self.aliased])
             notes.append(f"Aliased, as combinations of earlier columns: {names}.{advice}")
         if self.has_offset:
@@ -257,10 +257,10 @@ class Fit(Result):
             notes.append(
                 "There are as many coefficients as rows, so s and all tests are undefined."
             )
-        elif self.factor.response.perfect:
+        elif self._factor.response.perfect:
             notes.append("The fit is perfect to within rounding, so all tests are undefined.")
-        if self.df_resid > 0 and self.deletion.alone.any():
-            rows = self.labels.name_rows(self.deletion.alone)
+        if self.df_resid > 0 and self._deletion.alone.any():
+            rows = self._labels.name_rows(self._deletion.alone)
             notes.append(f"The leverage of {rows} is 1 to within rounding, so Q² is undefined.")
         return notes
 
@@ -269,7 +269,7 @@ class Fit(Result):
         figures = {
             **{"R²": self.r2, "adjusted R²": self.r2_adj, "Q²": self.q2, "s": self.sigma},
             **{"SDEC": self.sdec, "SDEP": self.sdep, "AIC": self.aic, "BIC": self.bic},
-            f"F({self.summary.df_model}, {self.df_resid})": self.f_statistic,
+            f"F({self._summary.df_model}, {self.df_resid})": self.f_statistic,
             "p": self.f_pvalue,
         }
         title = f"{self.formula or 'Least squares'}: {self.n:,} rows, rank {self.rank}"
@@ -281,9 +281,9 @@ def intervals(
 ) -> Interval:
     """For the encoded rows of `new`."""
     kind, level = choose("kind", kind, get_args(IntervalKind)), share("level", level)
-    ops = fit.ops
-    mean = plus_offset(ops, ops.run(predict_rows, fit.predictor, design), fit.source, new)
-    spread = ops.run(variance_of_means, fit.factor.design, design, intercept=fit.labels.intercept)
+    ops = fit._ops
+    mean = plus_offset(ops, ops.run(predict_rows, fit._predictor, design), fit._source, new)
+    spread = ops.run(variance_of_means, fit._factor.design, design, intercept=fit._labels.intercept)
     critical = distributions.t_critical(ops, level, fit.df_resid)
     with ops.scope():
         spread, noise = ops.spoiled_by(mean, spread), 0
@@ -310,14 +310,14 @@ def require_fit(model: Any) -> Fit:
 
 
 def _new_weights(fit: Fit, weights: Any, new: Any, rows: Rows | None, count: int) -> Array:
-    ops = fit.ops
+    ops = fit._ops
     columns = new.values() if isinstance(new, dict) else [new]
     if any(hasattr(column, "iloc") for column in columns):
         require_same_rows("weights", weights, rows.labels if rows else getattr(new, "index", None))
     elif rows is not None:
         require_same_rows("weights", weights, None)
-    if isinstance(weights, str) and rows is not None and fit.source is not None:
-        weights = fit.source.column_of(new, weights)
+    if isinstance(weights, str) and rows is not None and fit._source is not None:
+        weights = fit._source.column_of(new, weights)
     elif isinstance(weights, str):
         try:
             weights = new[weights]

@@ -50,7 +50,7 @@ def fit_arrays(
         *(arrays.get(name) for name in ("X", "y", "weights", "counts")),
         intercept=intercept,
     )
-    fit = Fit(*parts, labels=labels, source=source)
+    fit = Fit(*parts, _labels=labels, _source=source)
     if not ops.is_traced() and int(fit.status):
         _refuse(Status(int(fit.status)), given, labels, ops)
     return fit
@@ -58,8 +58,8 @@ def fit_arrays(
 
 def with_terms(fit: Fit, terms: list[int]) -> Fit:
     """The fit of the same rows on some of its terms."""
-    source, spelled = fit.source.narrowed(terms) if fit.source else (None, None)
-    ops, (labels, columns) = fit.ops, fit.labels.narrowed(terms, spelled)
+    source, spelled = fit._source.narrowed(terms) if fit._source else (None, None)
+    ops, (labels, columns) = fit._ops, fit._labels.narrowed(terms, spelled)
     if not columns:
         raise ValueError("no term was selected and there is no intercept, so there is no fit")
 
@@ -67,7 +67,7 @@ def with_terms(fit: Fit, terms: list[int]) -> Fit:
         places = np.subtract(columns[labels.intercept :], labels.intercept)
         return ops.xp.take(X, ops.asarray(places, ops.integer), axis=1), y
 
-    return fit.with_data(some, labels, source)
+    return fit._with_data(some, labels, source)
 
 
 def check_size(ops: Ops, rows: int, columns: int) -> None:

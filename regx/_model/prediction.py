@@ -21,7 +21,7 @@ IntervalKind = Literal["prediction", "confidence"]
 class Interval(Result):
     """Predictions with intervals. `stderr` is that of the fitted mean, for both kinds."""
 
-    FIELDS: ClassVar = ("mean", "stderr", "lower", "upper", "kind", "level")
+    _FIELDS: ClassVar = ("mean", "stderr", "lower", "upper", "kind", "level")
 
     mean: Array
     stderr: Array
@@ -32,7 +32,7 @@ class Interval(Result):
     rows: Rows | None = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.mean)
 
     def _labels(self) -> Any:
@@ -51,7 +51,7 @@ class Interval(Result):
 
     def _describe(self) -> Description:
         table = Table(
-            "row", self._labels(), {name: getattr(self, name) for name in self.FIELDS[:4]}
+            "row", self._labels(), {name: getattr(self, name) for name in self._FIELDS[:4]}
         )
         return Description(f"{100 * self.level:g}% {self.kind} intervals", table, notes=self.notes)
 

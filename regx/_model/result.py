@@ -48,7 +48,7 @@ def blank(ops: Ops, status: Array) -> Array:
 
 class Result(Record):
     #: The attributes that `to_dict` holds, besides `ok` and `notes`.
-    FIELDS: ClassVar[tuple[str, ...]] = ()
+    _FIELDS: ClassVar[tuple[str, ...]] = ()
 
     #: 0, or the `Status` flags of the input that was refused.
     status: Array
@@ -67,29 +67,29 @@ class Result(Record):
 
     def to_frame(self) -> Any:
         """The main table, as a pandas data frame."""
-        return _display.to_frame(self.describe().table)
+        return _display.to_frame(self._description().table)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain Python values, ready for JSON: NaN and infinity are None."""
         host = self._single()
         return _display.to_json_value(  # type: ignore[no-any-return]
-            {name: getattr(host, name) for name in (*self.FIELDS, "ok", "notes")}
+            {name: getattr(host, name) for name in (*self._FIELDS, "ok", "notes")}
         )
 
-    def describe(self) -> _display.Description:
+    def _description(self) -> _display.Description:
         """The tables and notes that every rendering shows."""
         return self._single()._describe()
 
     def __repr__(self) -> str:
         if not self._has_values():
             return f"<{type(self).__name__}, traced or batched>"
-        return _display.to_text(self.describe())
+        return _display.to_text(self._description())
 
     def _repr_html_(self) -> str | None:
-        return _display.to_html(self.describe()) if self._has_values() else None
+        return _display.to_html(self._description()) if self._has_values() else None
 
     def _has_values(self) -> bool:
-        return getattr(self.status, "shape", None) == () and not self.ops.is_traced()
+        return getattr(self.status, "shape", None) == () and not self._ops.is_traced()
 
     def _single(self) -> Self:
         if not self._has_values():

@@ -49,7 +49,7 @@ def _too_slow(what: str) -> ValueError:
 
 def _work(model: Fit | Procedure) -> float:
     """Of making the model once more."""
-    n, p = base_of(model).factor.design.columns.shape
+    n, p = base_of(model)._factor.design.columns.shape
     p += 1
     work = n * (50 + 0.1 * p * p)
     for step in chain(model):
@@ -63,7 +63,7 @@ def _work(model: Fit | Procedure) -> float:
 
 
 def _search(selection: Selection, n: int, p: int) -> float:
-    rule, by_press = selection.rule, selection.criterion == "press"
+    rule, by_press = selection._rule, selection.criterion == "press"
     if rule.method != "exhaustive":
         steps = min(n, rule.widest + 1)
         return 20 * p * steps * (n if by_press else min(n, p))

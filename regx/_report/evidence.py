@@ -74,20 +74,20 @@ class Evidence:
     @property
     def binary(self) -> bool:
         base = base_of(self.model)
-        y = base.with_offset(base.factor.response.values)
+        y = base._with_offset(base._factor.response.values)
         return bool(np.isin(y, (0, 1)).all() and y.min() < y.max())
 
     @property
     def may_transform(self) -> bool:
         """Whether to suggest a power: the response has none yet, and one would change it."""
         base = base_of(self.model)
-        name, columns = base.labels.response, getattr(base.source, "table", ())
+        name, columns = base._labels.response, getattr(base._source, "table", ())
         by_formula = base.formula and name not in columns and re.search(_POWER, name)
         return not (self.transformed or by_formula or self.binary or base.has_offset)
 
     @property
     def has_factor(self) -> bool:
-        return bool(getattr(base_of(self.model).source, "levels", None))
+        return bool(getattr(base_of(self.model)._source, "levels", None))
 
     def attempt(self, name: str, make: Callable[[], T]) -> T | None:
         try:
@@ -101,13 +101,13 @@ def gather(
     model: Fit | Procedure, scheme: Any, groups: Any, seed: Any, rules: str, test: Any
 ) -> Evidence:
     """A bad `scheme`, `groups` or `test` is the caller's mistake, and so is raised."""
-    ops = base_of(model).ops
+    ops = base_of(model)._ops
     with ops.scope():
         seed = stream.seed_number(ops, stream.seed_words(ops, seed))
     model = model._single()
     version = getattr(sys.modules.get(ops.name), "__version__", "unknown")
     found = Evidence(model, f"{ops.name}, float{ops.bits}", {ops.name: version}, seed)
-    found.inputs = identity_of(getattr(base_of(model).source, "table", None)), identity_of(test)
+    found.inputs = identity_of(getattr(base_of(model)._source, "table", None)), identity_of(test)
     steps: dict[type, Any] = {type(step): step for step in chain(model)}
     found.boxcox, found.selection, found.ridge = map(steps.get, (BoxCox, Selection, Ridge))
     if test is not None:

@@ -71,7 +71,7 @@ def fields(found: Evidence) -> dict[str, Any]:
 def _fields(result: Result | None, long: set[str] | None) -> Any:
     if result is None or long is None:
         return result and result.to_dict()
-    names = [name for name in (*result.FIELDS, "notes") if name not in long]
+    names = [name for name in (*result._FIELDS, "notes") if name not in long]
     values = to_json_value({name: getattr(result, name) for name in names})
     if isinstance(result, Validation):
         values |= {"frozen": _fields(result.frozen, long), "choices": _fields(result.choices, None)}
@@ -80,14 +80,14 @@ def _fields(result: Result | None, long: set[str] | None) -> Any:
 
 def by_row(found: Evidence) -> Any:
     model, base = found.model, base_of(found.model)
-    observed = base.with_offset(base.factor.response.values)
+    observed = base._with_offset(base._factor.response.values)
     columns = {"observed": observed, "fitted": model.fitted, "residual": model.residuals}
     if found.validation is not None:
         columns["held_out"] = found.validation.predicted_by_row
     if (flags := found.unusual) is not None:
-        columns |= {name: getattr(flags.influence, name) for name in flags.influence.MEASURES}
-        columns |= {name: getattr(flags, name) for name in flags.FIELDS[1:4]}
-    return to_frame(Table("row", base.labels.of_rows(len(observed)), columns))
+        columns |= {name: getattr(flags.influence, name) for name in flags.influence._MEASURES}
+        columns |= {name: getattr(flags, name) for name in flags._FIELDS[1:4]}
+    return to_frame(Table("row", base._labels.of_rows(len(observed)), columns))
 
 
 def write_csv(frame: Any, file: TextIO) -> None:

@@ -51,7 +51,7 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             f"It has rank {fit.rank} on {fit.n:,} rows, which leaves {fit.df_resid} to spare.",
             "Collect more rows, or use fewer terms.",
         )
-    elif fit is not None and fit.factor.response.perfect:
+    elif fit is not None and fit._factor.response.perfect:
         yield Finding(
             "warning",
             "perfect_fit",
@@ -64,7 +64,7 @@ def of_data(found: Evidence) -> Iterator[Finding]:
         title = "The response is 0 or 1, which suits logistic regression."
         evidence = "A line can predict outside 0 to 1, and no transformation mends its errors."
         yield Finding("warning", "binary", "fit", title, evidence, _LOGISTIC)
-    table = getattr(base.source, "table", None)
+    table = getattr(base._source, "table", None)
     origin = None if table is None else origin_of(table)
     if origin and origin.get("left_out"):
         yield Finding(
@@ -83,7 +83,7 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             "dropped_rows",
             "fit",
             "Rows with missing cells were left out.",
-            " ".join([f"{count} are not in the fit.", *getattr(base.source, "losses", ())]),
+            " ".join([f"{count} are not in the fit.", *getattr(base._source, "losses", ())]),
             "Check that they are like the others, or leave out the columns with the most gaps.",
         )
 
@@ -92,7 +92,7 @@ def of_assumptions(found: Evidence) -> Iterator[Finding]:
     if (tests := found.assumptions) is None:
         return
     # With counts, a row's copies are its neighbours, and so always look correlated.
-    serial = () if tests.repeated else (tests.independence,)
+    serial = () if tests._repeated else (tests.independence,)
     checks = tests.linearity, tests.constant_variance, *serial, tests.outliers, tests.normality
     findings = [finding for check in checks if (finding := _violation(found, check))]
     yield from findings
@@ -150,7 +150,7 @@ def _power(found: Evidence) -> str:
     power, (low, high) = found.boxcox, found.boxcox.interval
     name = power.rounded_name or f"the power {power.lam:z.2f}"
     return (
-        f"Try {name} of {power.base.labels.response}: Box-Cox gives λ = {power.lam:z.2f} "
+        f"Try {name} of {power.base._labels.response}: Box-Cox gives λ = {power.lam:z.2f} "
         f"({low:z.2f} to {high:z.2f})."
     )
 
@@ -162,20 +162,20 @@ def _p(value: Any) -> str:
 def _worst_first(fit: Fit, mask: Any, sizes: Any) -> str:
     rows = np.flatnonzero(mask)
     rows = rows[np.argsort(-sizes[rows], kind="stable")]
-    return name_rows(np.asarray(fit.labels.of_rows(len(mask)))[rows])
+    return name_rows(np.asarray(fit._labels.of_rows(len(mask)))[rows])
 
 
 def of_rows(found: Evidence) -> Iterator[Finding]:
     if (flags := found.unusual) is None:
         return
     fit, cook, h = flags.fit, flags.influence.cooks_distance, flags.influence.leverage
-    if fit.df_resid and (alone := fit.deletion.alone).any():
+    if fit.df_resid and (alone := fit._deletion.alone).any():
         yield Finding(
             "warning",
             "leverage_one",
             "unusual",
             "Some coefficients rest on a single row.",
-            f"The leverage of {fit.labels.name_rows(alone)} is 1: no other row checks them.",
+            f"The leverage of {fit._labels.name_rows(alone)} is 1: no other row checks them.",
             ("Merge rare levels" if found.has_factor else "Collect more rows like these")
             + ", or drop the columns that only these rows use.",
         )
@@ -192,7 +192,7 @@ def of_rows(found: Evidence) -> Iterator[Finding]:
             f"Above {flags.cook_cutoff:g} a row may be influential, and above 1 it likely is.",
             "Check these data, and compare the fits with and without them.",
         )
-    elif np.isfinite(cook).any() and not fit.deletion.alone.any():
+    elif np.isfinite(cook).any() and not fit._deletion.alone.any():
         evidence = (
             f"The largest Cook's distance is {np.nanmax(cook):.2g}, within {flags.cook_cutoff:g}."
         )
@@ -240,16 +240,16 @@ def of_columns(found: Evidence) -> Iterator[Finding]:
 
 def _only_with_own_powers(fit: Fit, shared: Collinearity, high: Any) -> bool:
     """Whether each of the terms `high` is free of all but its own powers and interactions."""
-    terms, table = fit.labels.terms, getattr(fit.source, "table", ())
+    terms, table = fit._labels.terms, getattr(fit._source, "table", ())
     derived = [t.name not in table and bool(re.search(r"[:*]", t.name)) for t in terms]
     if not any(derived):
         return False
-    needed = {n: rf"(?<!\w){re.escape(n)}(?!\w)" for n in getattr(fit.source, "needed", ())}
+    needed = {n: rf"(?<!\w){re.escape(n)}(?!\w)" for n in getattr(fit._source, "needed", ())}
     uses = [
         {t.name} if t.name in table else {n for n in needed if re.search(needed[n], t.name)}
         for t in terms
     ]
-    r, skip = np.nan_to_num(shared.correlation), fit.labels.intercept
+    r, skip = np.nan_to_num(shared.correlation), fit._labels.intercept
     for i in high:
         kin = {k for k in range(len(terms)) if uses[i] & uses[k] and (derived[i] or derived[k])}
         if not kin - {i}:

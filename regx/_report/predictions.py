@@ -98,7 +98,7 @@ def _unscored(found: Evidence, scores: Validation) -> Finding | None:
 
 
 def _spread(fit: Fit, rows: Any) -> Any:
-    y = fit.factor.response.values[rows]
+    y = fit._factor.response.values[rows]
     counts, weights = (np.ones(len(y)) if a is None else a[rows] for a in (fit.counts, fit.weights))
     centre = np.average(y, weights=weights * counts) if fit.has_constant else 0
     return np.average(weights * (y - centre) ** 2, weights=counts)
@@ -144,7 +144,7 @@ def of_selection(found: Evidence) -> Iterator[Finding]:
             "note",
             "selected",
             "selection",
-            f"The selection keeps {len(best.terms)} of {len(best.base.labels.terms)} terms.",
+            f"The selection keeps {len(best.terms)} of {len(best.base._labels.terms)} terms.",
             f"Selected: {listing(best.terms, 30) or 'none'}.",
             "Do not rely on their p-values, which ignore the search.",
         )
@@ -159,7 +159,7 @@ def of_selection(found: Evidence) -> Iterator[Finding]:
         )
     if best is None or scores is None or scores.inclusion is None:
         return
-    shares, terms = scores.inclusion, best.base.labels.terms
+    shares, terms = scores.inclusion, best.base._labels.terms
     if (shaky := np.flatnonzero(best.selected & (shares < _STEADY))).size:
         shaky = shaky[np.argsort(shares[shaky], kind="stable")]
         rates = listing((f"{terms[term].name} ({shares[term]:.0%})" for term in shaky), 6)

@@ -88,7 +88,7 @@ class Report:
     def __reduce__(self) -> tuple[Any, ...]:
         """Like any pickle, it names no row by a column that the model does not use."""
         findings, evidence = self.findings, self.evidence
-        if rows := base_of(evidence.model).labels.rows:
+        if rows := base_of(evidence.model)._labels.rows:
             findings = tuple(Finding._make(map(rows.without_names, each)) for each in findings)
             missing = {name: rows.without_names(why) for name, why in evidence.missing.items()}
             evidence = replace(evidence, missing=missing)

@@ -88,7 +88,7 @@ def _brief(description: Description, said: set[str]) -> Description:
 
 def _described(found: Evidence, part: str) -> Description:
     """The validation's Q² is on the response's own scale, and no other must pass for it."""
-    description: Description = getattr(found, part).describe()
+    description: Description = getattr(found, part)._description()
     if part != "boxcox" and not (found.transformed and part in _ON_WORKING_SCALE):
         return description
 
@@ -109,7 +109,8 @@ def _remarks(found: Evidence, section: str) -> Iterator[str]:
         )
     if section == "validation" and found.transformed:
         yield (
-            f"The held-out errors and Q² are on the scale of {base_of(found.model).labels.response}"
+            "The held-out errors and Q² are on the scale of "
+            f"{base_of(found.model)._labels.response}"
             ", and cannot be compared with the figures marked as transformed."
         )
     if section == "assumptions" and found.trend is not None:
@@ -132,17 +133,17 @@ def recipe_of(found: Evidence) -> dict[str, Any]:
         recipe["procedure"] = steps_taken(model)
     if found.transformed and found.boxcox is not None:
         recipe["lam"] = float(found.boxcox.lam)
-    if best is not None and best.rule.keep:
-        recipe["keep"] = ", ".join(base.labels.terms[term].name for term in best.rule.keep)
+    if best is not None and best._rule.keep:
+        recipe["keep"] = ", ".join(base._labels.terms[term].name for term in best._rule.keep)
     if best is not None and best.criterion == "p_value":
-        recipe |= {"p_enter": best.rule.enter, "p_leave": best.rule.leave}
+        recipe |= {"p_enter": best._rule.enter, "p_leave": best._rule.leave}
     recipe |= {
         "scheme": found.validation and found.validation.scheme,
         "rules": found.unusual and found.unusual.rules,
         "seed": found.seed,
         "backend": found.backend,
     }
-    libraries = ["numpy", "scipy", *["pandas", "formulaic"] * (base.source is not None)]
+    libraries = ["numpy", "scipy", *["pandas", "formulaic"] * (base._source is not None)]
     versions = {"regx": __version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in libraries}
     return recipe | {"versions": versions | found.library}
@@ -151,7 +152,7 @@ def recipe_of(found: Evidence) -> dict[str, Any]:
 def _strongest(fit: Fit) -> list[int]:
     """The predictors' columns, by falling |t|."""
     order = np.argsort(-np.nan_to_num(abs(fit.t_values)), kind="stable").tolist()
-    return [j for j in order if j >= fit.labels.intercept and not fit.aliased[j]]
+    return [j for j in order if j >= fit._labels.intercept and not fit.aliased[j]]
 
 
 def _fit(found: Evidence) -> Iterator[Chart]:
@@ -208,8 +209,8 @@ def _assumptions(found: Evidence) -> Iterator[Chart]:
         if found.collinearity:
             yield Chart("correlation", (found.collinearity,), "Columns near ±1 repeat each other.")
         # A factor is drawn by its levels, if its term is simply a column of the table.
-        table = getattr(fit.source, "table", ())
-        owners = {j: t.name for t in fit.labels.terms for j in t.columns if t.name in table}
+        table = getattr(fit._source, "table", ())
+        owners = {j: t.name for t in fit._labels.terms for j in t.columns if t.name in table}
         names = list(dict.fromkeys(owners.get(j, fit.names[j]) for j in columns))
         caption = "A pattern here is one that the model misses."
         if len(names) > _MOST_PREDICTORS:

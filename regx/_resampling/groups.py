@@ -26,10 +26,10 @@ class Groups(NamedTuple):
 
 def groups_of(fit: Fit, groups: Any) -> Any:
     """Those of the fit's rows. A Series must have the index of the fit's data, if they had one."""
-    if fit.source is not None:
-        return fit.source.per_row("groups", groups)
-    if fit.labels.rows is not None:
-        require_same_rows("groups", groups, fit.labels.rows.labels)
+    if fit._source is not None:
+        return fit._source.per_row("groups", groups)
+    if fit._labels.rows is not None:
+        require_same_rows("groups", groups, fit._labels.rows.labels)
     return groups
 
 
@@ -41,7 +41,7 @@ def one_grouping(of_scheme: Any, of_call: Any) -> Any:
 
 def noting_groups(fit: Fit, groups: Any) -> Labels:
     """The fit's labels, with a note if `groups` names a column in another letter case."""
-    labels, source = fit.labels, fit.source
+    labels, source = fit._labels, fit._source
     if isinstance(groups, str) and source and labels.rows and (notes := source.notes_on(groups)):
         return replace(labels, rows=labels.rows.noting(notes))
     return labels

@@ -152,13 +152,13 @@ def plan_for(fit: Fit, scheme: Any, seed: Any, groups: Any) -> tuple[Plan, Draws
             f"scheme is {scheme!r}; it must be LeaveOneOut(), KFold(), EvaluationSet(), "
             "Bootstrap(), Splits(counts) or a scikit-learn splitter"
         )
-    ops, rows = fit.ops, fit.length
+    ops, rows = fit._ops, fit._length
     groups = None if groups is None else groups_of(fit, groups)
     if isinstance(scheme, Scheme):
         return bind(ops, scheme, rows, seed, groups)
     labels = None if groups is None else group_labels(groups, rows)
     plan, draws = bind(
-        ops, from_splitter(scheme, fit.factor.response.values, labels), rows, seed, None
+        ops, from_splitter(scheme, fit._factor.response.values, labels), rows, seed, None
     )
     return plan, draws._replace(groups=None if labels is None else Groups.of(ops, labels, rows))
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -34,15 +34,20 @@ _DAY_OR_MONTH = r"(?:0?[1-9]|1[0-2])[-/.](?:0?[1-9]|1[0-2])[-/.]"
 def typed(
     table: pd.DataFrame,
     names: Collection[str],
-    factors: Collection[str],
+    factors: Mapping[str, bool],
     response: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The named columns, as floats or as levels. Those in `factors` are never refused."""
+    """The named columns, as floats or as levels. Those in `factors` are never refused.
+
+    `factors` is True for a column whose own cells are the levels, so that 1.1 and 1.10 differ.
+    """
     columns = {}
     for name in names:
         column = _in_plain_type(table[name])
         if is_text(column):
-            column = from_text(table, name, name in factors, name in response)
+            column = from_text(
+                table, name, name in factors, name in response, factors.get(name, False)
+            )
         elif isinstance(column.dtype, pd.CategoricalDtype):
             column = _with_one_unicode_form(column)
         elif column.dtype.kind not in "fiub":
@@ -55,7 +60,7 @@ def typed(
             column = column.astype(np.float64)  # Integers would overflow in I(x**9).
         if name not in factors:
             _refuse_code(table, name)
-        elif not is_text(table[name]):
+        elif factors[name] and not is_text(table[name]):
             _refuse_merged(table, name)
         columns[name] = column
     return pd.DataFrame(columns, index=table.index)
@@ -99,7 +104,11 @@ def is_label(column: pd.Series) -> bool:
 
 
 def from_text(
-    table: pd.DataFrame, name: str, is_factor: bool, is_response: bool = False
+    table: pd.DataFrame,
+    name: str,
+    is_factor: bool,
+    is_response: bool = False,
+    are_codes: bool = True,
 ) -> pd.Series:
     """A text column as numbers, if it is meant so, or else as levels."""
     column, origin = table[name], origin_of(table)
@@ -118,7 +127,7 @@ def from_text(
             if not is_factor:
                 raise
         else:
-            if not (is_factor and merges_codes(text, numbers)):
+            if not (are_codes and merges_codes(text, numbers)):
                 return numbers
         text = as_codes(text)
     if not is_factor:

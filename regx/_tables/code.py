@@ -148,15 +148,14 @@ def is_offset(variable: Variable) -> bool:
     return variable.is_code and variable.text.startswith("offset(")
 
 
-def factor_columns(variables: Iterable[Variable]) -> set[str]:
-    """The columns that are wrapped whole in C() or its like, unlike x in C(x > 2)."""
-    return {
-        name
-        for variable in variables
-        if variable.is_code
-        for node in ast.walk(tree_of(variable.text))
-        if (name := _wrapped(node)) is not None and name in variable.columns
-    }
+def factor_columns(variables: Iterable[Variable]) -> dict[str, bool]:
+    """The columns inside C() or its like. True where it is whole, unlike x in C(x > 2)."""
+    found: dict[str, bool] = {}
+    for variable in variables:
+        if variable.is_code and variable.text.partition("(")[0] in FACTOR_MAKERS:
+            whole = set(map(_wrapped, ast.walk(tree_of(variable.text))))
+            found |= {name: found.get(name) or name in whole for name in variable.columns}
+    return found
 
 
 def whole_column(variable: Variable) -> str | None:

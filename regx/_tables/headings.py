@@ -33,13 +33,12 @@ def matched(
 def typed_as(
     table: pd.DataFrame,
     headings: Mapping[str, str],
-    factors: Collection[str],
+    factors: Mapping[str, bool],
     response: Collection[str] = (),
 ) -> pd.DataFrame:
     """The typed cells of the matched columns, under the formula's names for them."""
-    factors, response = (
-        {headings[n] for n in some if n in headings} for some in (factors, response)
-    )
+    factors = {headings[name]: whole for name, whole in factors.items() if name in headings}
+    response = {headings[name] for name in response if name in headings}
     cells = typed(table, list(headings.values()), factors, response)
     cells.columns = list(headings)
     return cells

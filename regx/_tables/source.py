@@ -18,6 +18,7 @@ from regx._tables.pairing import paired
 from regx._tables.recipe import Recipe, refuse_undefined
 from regx._tables.row_notes import only_columns
 from regx._tables.rowwise import is_rowwise
+from regx._tables.spellings import refuse_lost_spelling
 from regx._tables.tokens import spelled
 
 
@@ -149,9 +150,11 @@ class TableSource:
         table = self._as_table(new, names)
         headings = matched(table, names, self.twins)
         wrapped = factor_columns([*self.recipe.learned, *self.response.learned])
-        cells = typed_as(table, headings, wrapped | (set(names) - self.numbers))
+        cells = typed_as(table, headings, wrapped | dict.fromkeys(set(names) - self.numbers, True))
         for name, dtype in zip(names, cells.dtypes, strict=True):
             if name in self.texts and dtype.kind in "fiu":
+                for cell in table[headings[name]].dropna().unique() if name in self.levels else ():
+                    refuse_lost_spelling(name, cell, self.levels[name])
                 cells[name] = _as_text(table[headings[name]]).where(cells[name].notna())
             elif name in self.numbers and dtype.kind not in "fiub" and name not in self.levels:
                 cells[name] = as_numbers(name, cells[name])

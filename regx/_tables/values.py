@@ -12,7 +12,6 @@ from regx._model.labels import name_rows
 from regx._tables.code import whole_column
 from regx._tables.evaluation import States, evaluate
 from regx._tables.functions import Levels
-from regx._tables.spellings import refuse_lost_spelling
 from regx._tables.terms import Variable
 
 
@@ -152,8 +151,6 @@ def _as_codes(variable: Variable, factor: Levels, levels: list[Any], rows: pd.In
                 f"{f'column {column!r}' if column else variable.text} has the level {cell!r}, "
                 f"which {why}; its levels are {listing(map(repr, levels))}"
             )
-        if cell not in known:
-            refuse_lost_spelling(whole_column(variable) or variable.text, cell, levels)
         places.append(known[cell] if cell in known else known[text])
     return Codes(np.array(places)[codes], levels, _contrasts(factor.contrasts))
 

@@ -32,7 +32,7 @@ Target = Literal["prediction", "coef"]
 class BiasVariance(Result):
     """One entry for each complexity; NaN for a size that a selection did not pass through."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         "of",
         "against",
         "simulated",
@@ -53,7 +53,7 @@ class BiasVariance(Result):
     along: str = static()  #: what `complexity` is
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.mse)
 
     def _notes(self) -> list[str]:
@@ -109,7 +109,7 @@ def bias_variance(
         3
     """
     of, total = choose("of", of, get_args(Target)), whole("simulations", simulations, 2)
-    base_of(model).in_memory()
+    base_of(model)._in_memory()
     if isinstance(model, Fit) or (along_path := model._recipe.along_path) is None:
         raise TypeError(
             f"this {type(model).__name__} has no path of linear models: pass a result of select or "
@@ -117,14 +117,14 @@ def bias_variance(
         )
     onward = onward_of(model.inner)
     fit, step = onward.fit, onward.then(along_path)
-    ops, against = fit.ops, "full fit" if truth is None else "truth"
-    if of == "coef" and (recoded := [term.name for term in fit.labels.terms if term.codings]):
+    ops, against = fit._ops, "full fit" if truth is None else "truth"
+    if of == "coef" and (recoded := [term.name for term in fit._labels.terms if term.codings]):
         raise ValueError(
             f"the coefficients of {recoded[0]} change their meaning as other terms leave: use "
             'of="prediction", or add the intercept and its lower terms to the formula'
         )
     truth, sigma = _given(fit, truth, sigma)
-    status = ops.run(_status, model.status, fit.factor.response.perfect, truth, sigma)
+    status = ops.run(_status, model.status, fit._factor.response.perfect, truth, sigma)
     if not ops.is_traced() and int(status):
         raise ValueError(
             "the full fit leaves no residual, so it can stand in for neither the truth nor its "
@@ -136,7 +136,7 @@ def bias_variance(
     if model._recipe.path_is_linear:
         found, total = ops.run(_closed_form, *arrays, of=of), 0
     else:
-        rows, columns = fit.factor.design.columns.shape
+        rows, columns = fit._factor.design.columns.shape
         batches = plan_for_responses(ops, fit, step, total, batch, 6 * columns * min(rows, columns))
         with progress_bar("Simulating", total, ops, progress) as tick, ops.scope():
             options = {"of": of, "total": total, "batches": batches, "tick": tick}
@@ -145,7 +145,7 @@ def bias_variance(
 
 
 def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
-    ops, own = fit.ops, fit.labels.narrowed(range(len(fit.labels.terms)), None)[1]
+    ops, own = fit._ops, fit._labels.narrowed(range(len(fit._labels.terms)), None)[1]
     count = len(own)  # A selection's spare columns have no part in the truth.
     with ops.scope():
         if truth is not None:
@@ -153,7 +153,7 @@ def _given(fit: Fit, truth: Any, sigma: Any) -> tuple[Array | None, Array]:
             if tuple(truth.shape) != (count,):
                 raise ValueError(
                     f"truth has shape {tuple(truth.shape)}; it must be the {count} coefficients"
-                    + ", intercept first" * fit.labels.intercept
+                    + ", intercept first" * fit._labels.intercept
                 )
             if count < len(fit.names):
                 truth = truth @ ops.asarray(np.eye(len(fit.names))[own])

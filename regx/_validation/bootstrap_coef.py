@@ -25,7 +25,7 @@ from regx._validation.resample import refit_each
 class BootstrapCoef(Result):
     """The coefficients of each draw, and what follows from them."""
 
-    FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
+    _FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
 
     coef: Array  #: the fit's own
     draws: Array  #: (resamples, coefficients); NaN where a draw cannot estimate one
@@ -33,24 +33,24 @@ class BootstrapCoef(Result):
     bias: Array  #: the draws' mean minus `coef`
     stderr: Array
     acceleration: Array  #: BCa's: for cases from the jackknife, and else the draws' own skewness/6
-    seed_words: Array
+    _seed_words: Array
     kind: str = static()
     names: tuple[str, ...] = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.coef)
 
     @property
     def seed(self) -> int:
-        return stream.seed_number(self.ops, self.seed_words)
+        return stream.seed_number(self._ops, self._seed_words)
 
     def conf_int(self, level: float = 0.95, method: str = "bca") -> Array:
         """(coefficients, 2), by the method "bca", "percentile" or "basic".
 
         Ends are interpolated between draws on the normal scale, as in R's boot.
         """
-        level, ops = share("level", level), self.ops
+        level, ops = share("level", level), self._ops
         method = choose("method", method, ("bca", "percentile", "basic"))
         with ops.scope():
             xp, coef = ops.xp, self.coef[..., None, :]
@@ -112,10 +112,10 @@ def bootstrap_coef(
         array([0.8, 1.1])
     """
     ops, kind = (
-        require_fit(fit).in_memory().ops.across(mesh),
+        require_fit(fit)._in_memory()._ops.across(mesh),
         choose("kind", kind, ("cases", "residual", "wild")),
     )
-    total, rows = whole("resamples", resamples, 2), fit.factor.design.columns.shape[0]
+    total, rows = whole("resamples", resamples, 2), fit._factor.design.columns.shape[0]
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
     if not ops.is_traced() and int(fit.df_resid) == 0:
@@ -125,7 +125,7 @@ def bootstrap_coef(
     within_memory(f"{total:,} resamples", 48 * total * len(fit.names), ops.memory())
     if kind == "cases":
         plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
-        cases = Resamples(drawn, plan, plan_batches(ops, fit.factor.design, plan, batch))
+        cases = Resamples(drawn, plan, plan_batches(ops, fit._factor.design, plan, batch))
         with progress_bar("Resampling", total, ops, progress) as tick:
             draws = ops.run(refit_each, MemoryData.of(fit), cases, tick=tick, lost="estimable").coef
     else:
@@ -133,14 +133,14 @@ def bootstrap_coef(
         within_memory("this batch", 32 * min(size, total) * rows, ops.memory())
         with progress_bar("Resampling", total, ops, progress) as tick:
             static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
-            draws = ops.run(_of_residuals, fit.factor, fit.deletion, fit.coef, words, **static)
-    values = ops.run(_summarise, fit.factor, fit.deletion, fit.coef, draws, kind=kind)
+            draws = ops.run(_of_residuals, fit._factor, fit._deletion, fit.coef, words, **static)
+    values = ops.run(_summarise, fit._factor, fit._deletion, fit.coef, draws, kind=kind)
     return BootstrapCoef(
         fit.status,
         fit.coef,
         draws,
         *values,
-        seed_words=words,
+        _seed_words=words,
         kind=kind,
         names=fit.names,  # type: ignore[misc]
     )

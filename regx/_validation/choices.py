@@ -55,31 +55,33 @@ class Choices(Result):
         How many resamples passed through each. Those that stop sooner do not count.
     """
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("terms", "inclusion", "lam", "penalty", "mse_by_size", "q2_by_size"),
         "resamples_by_size",
     )
 
     failed: Array
-    failed_share: Array
-    made: dict[str, Choice]
+    _failed_share: Array
+    _made: dict[str, Choice]
     inclusion: Array | None
-    by_size: PathSums | None
+    _by_size: PathSums | None
     mse_by_size: Array | None
     q2_by_size: Array | None
     terms: tuple[str, ...] = static()
 
     @property
-    def ops(self) -> Ops:
-        return ops_of(self.failed_share)
+    def _ops(self) -> Ops:
+        return ops_of(self._failed_share)
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self.made:
-            raise KeyError(f"no choice is named {name!r}; there are {listing(self.made) or 'none'}")
-        return self.made[name].values
+        if name not in self._made:
+            raise KeyError(
+                f"no choice is named {name!r}; there are {listing(self._made) or 'none'}"
+            )
+        return self._made[name].values
 
     def __contains__(self, name: str) -> bool:
-        return name in self.made
+        return name in self._made
 
     selected = property(lambda self: self._get("selected"), doc="The terms of each resample.")
     unproven = property(lambda self: self._get("unproven"), doc="Where a search ran out of time.")
@@ -89,10 +91,10 @@ class Choices(Result):
     @property
     def resamples_by_size(self) -> Array | None:
         """How many resamples passed through each model of the path."""
-        return self.by_size and self.by_size.resamples
+        return self._by_size and self._by_size.resamples
 
     def _get(self, name: str) -> Array | None:
-        return self.made[name].values if name in self.made else None
+        return self._made[name].values if name in self._made else None
 
     def frequent_models(self, most: int = 5) -> list[tuple[tuple[str, ...], float]]:
         """The terms of the models chosen most often, and their shares. Eager only."""
@@ -111,7 +113,9 @@ class Choices(Result):
 
     def _numbers(self) -> dict[str, Choice]:
         """The choices that are one number for each resample, in the order of their names."""
-        return {name: self.made[name] for name in sorted(self.made) if _is_number(self.made[name])}
+        return {
+            name: self._made[name] for name in sorted(self._made) if _is_number(self._made[name])
+        }
 
     def _notes(self) -> list[str]:
         notes = []
@@ -120,7 +124,7 @@ class Choices(Result):
                 f"The procedure could not be made in {failed:,} of {len(self.failed):,} resamples, "
                 "as when their training rows leave it no residual. Their rows are unscored."
             )
-        for choice in self.made.values():
+        for choice in self._made.values():
             if choice.note and (count := choice.values.sum()):
                 notes.append(f"In {count:,} resamples {choice.note}.")
         return notes
@@ -140,7 +144,7 @@ class Choices(Result):
             labels = [listing(terms, 8).replace(", ", " + ") or "(none)" for terms, _ in models]
             shares = {"share": [share for _, share in models]}
             tables.append(Table("most frequent", labels, shares, digits=3))
-        if (path := self.by_size) is not None:
+        if (path := self._by_size) is not None:
             reached = np.flatnonzero(path.resamples)
             columns = {"MSE": self.mse_by_size, "Q²": self.q2_by_size, "resamples": path.resamples}
             columns = {name: values[reached] for name, values in columns.items()}
@@ -158,16 +162,16 @@ def choices_of(ops: Ops, status: Array, summary: Summary, chosen: Chosen) -> dic
             made[name] = replace(
                 choice, values=xp.where(sound > 0, ops.real(choice.values) + nan, xp.nan)
             )
-    values = {"status": status, "failed": chosen.failed, "made": made}
-    values |= {"failed_share": 1 - xp.mean(sound) + nan}
-    values |= dict.fromkeys(("inclusion", "by_size", "mse_by_size", "q2_by_size"))
+    values = {"status": status, "failed": chosen.failed, "_made": made}
+    values |= {"_failed_share": 1 - xp.mean(sound) + nan}
+    values |= dict.fromkeys(("inclusion", "_by_size", "mse_by_size", "q2_by_size"))
     if "selected" in made:
         times = sound @ ops.real(made["selected"].values)
         values["inclusion"] = ratio(ops, times, xp.sum(sound)) + nan
     if (path := chosen.path) is not None:
         values["mse_by_size"] = mse = ratio(ops, path.squares, path.scored) + nan
         values["q2_by_size"] = 1 - ratio(ops, mse, summary.tss / ops.real(summary.n))
-        values["by_size"] = replace(
+        values["_by_size"] = replace(
             path,
             resamples=xp.astype(path.resamples, ops.integer),
             complexity=ratio(ops, path.complexity, path.resamples),

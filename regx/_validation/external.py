@@ -33,7 +33,7 @@ _CHECKS = (
 class External(Result):
     """Errors on new rows, with y their response and f its prediction. They are not weighted."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("q2_f1", "q2_f2", "q2_f3", "ccc", "rmse", "mae", "n_scored", "n_unscored"),
         *("r2", "slope_y_on_f", "slope_f_on_y", "r2_y_on_f", "r2_f_on_y", "golbraikh_tropsha"),
         *("leverage_cutoff", "rows", "observed", "predicted", "leverage", "in_domain"),
@@ -59,20 +59,20 @@ class External(Result):
     in_domain: Array | None
     n_scored: Array
     n_unscored: Array  #: rows with a missing cell, or with no prediction
-    labels: Labels = static()
+    _labels: Labels = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.rmse)
 
     @property
     def golbraikh_tropsha(self) -> Array:
         """Whether all four `checks` hold."""
-        return self.ops.xp.all(self.checks, axis=-1)
+        return self._ops.xp.all(self.checks, axis=-1)
 
     @property
     def rows(self) -> list[Any]:
-        return self.labels.of_rows(self.observed.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
+        return self._labels.of_rows(self.observed.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
 
     def to_dict(self) -> dict[str, Any]:
         checks = self._single().checks.tolist()
@@ -81,23 +81,23 @@ class External(Result):
     def to_frame(self) -> Any:
         """Each new row's response, prediction and leverage."""
         host = self._single()
-        columns = {name: getattr(host, name) for name in self.FIELDS[-4:]}
+        columns = {name: getattr(host, name) for name in self._FIELDS[-4:]}
         columns = {name: values for name, values in columns.items() if values is not None}
-        return to_frame(Table("row", self.labels.of_rows(len(host.observed)), columns))
+        return to_frame(Table("row", self._labels.of_rows(len(host.observed)), columns))
 
     def _notes(self) -> list[str]:
-        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        notes = list(self._labels.rows.notes) if self._labels.rows else []
         lost = np.isnan(self.observed - self.predicted)
         if lost.any():
             notes.append(
-                f"Not scored, for a missing cell or no prediction: {self.labels.name_rows(lost)}."
+                f"Not scored, for a missing cell or no prediction: {self._labels.name_rows(lost)}."
             )
         if self.in_domain is None:
             notes.append("This model is not linear in y, so it has no leverage and no domain.")
         elif (outside := ~self.in_domain & ~lost).any():
             notes.append(
                 f"Outside the domain, with a leverage above {self.leverage_cutoff:.3g}, and scored "
-                f"all the same: {self.labels.name_rows(outside)}."
+                f"all the same: {self._labels.name_rows(outside)}."
             )
         if self.n_scored and np.isnan(self.r2):
             notes.append("The new responses or predictions do not vary, so some figures are NaN.")
@@ -126,7 +126,7 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
         0.8125
     """
     fit = base_of(model)
-    ops, source = model.ops, fit.source
+    ops, source = model._ops, fit._source
     design, rows = encoded(model, new)
     labels = Labels((), False, rows=rows)
     if y is None:
@@ -143,10 +143,10 @@ def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
         raise ValueError("there are no new rows")
     predicted = plus_offset(ops, ops.run(predict_rows, predictor_of(model), design), source, new)
     with ops.scope():
-        trained = fit.with_offset(fit.factor.response.values)
+        trained = fit._with_offset(fit._factor.response.values)
         arrays = trained, move(ops, y), predicted, _domain(model, design)
-    values = ops.run(_external, model.status, fit.factor, fit.summary, *arrays)
-    return External(model.status, **values, labels=labels)
+    values = ops.run(_external, model.status, fit._factor, fit._summary, *arrays)
+    return External(model.status, **values, _labels=labels)
 
 
 def _external(
@@ -215,10 +215,10 @@ def _external(
 
 def _domain(model: Fit | Procedure, X: Array) -> tuple[Array, Array] | None:
     """The variance of each new row's prediction over σ², and its sum over the training rows."""
-    ops, fit = model.ops, base_of(model)
+    ops, fit = model._ops, base_of(model)
     if isinstance(model, Fit):
-        intercept = fit.labels.intercept
-        return ops.run(variance_of_means, fit.factor.design, X, intercept=intercept), fit.rank
+        intercept = fit._labels.intercept
+        return ops.run(variance_of_means, fit._factor.design, X, intercept=intercept), fit.rank
     if not model._recipe.has_smoother:
         return None
     # With its choices held, a smoother is the same for any response, transformed or not.

@@ -84,14 +84,14 @@ def resample(
         >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
         array([0.95, 0.88, 1.01])
     """
-    fit = base_of(model).in_memory()
-    ops, data = model.ops.across(mesh), MemoryData.of(fit)
+    fit = base_of(model)._in_memory()
+    ops, data = model._ops.across(mesh), MemoryData.of(fit)
     if statistic is not None and not callable(statistic):
         raise TypeError(f"statistic is {statistic!r}; it must be a function of a batch")
     plan, draws = plan_for(fit, scheme, seed, groups)
     within_memory(f"{plan.total:,} resamples", 16 * plan.total * (len(fit.names) + 4), ops.memory())
     if isinstance(model, Fit):
-        resamples = Resamples(draws, plan, plan_batches(ops, fit.factor.design, plan, batch))
+        resamples = Resamples(draws, plan, plan_batches(ops, fit._factor.design, plan, batch))
         kernel, arrays = refit_each, (data, resamples)
     else:
         step = pipeline_of(model)

@@ -34,33 +34,33 @@ _LEAST_ROWS = 256
 class Scramble(Result):
     """The R² and leave-one-out Q² of the final fit, for each permutation of the response."""
 
-    FIELDS: ClassVar = ("p_value", "observed_r2", "observed_q2", "seed", "procedure", "r2", "q2")
+    _FIELDS: ClassVar = ("p_value", "observed_r2", "observed_q2", "seed", "procedure", "r2", "q2")
 
     r2: Array
     q2: Array
     observed_r2: Array
     observed_q2: Array
     p_value: Array  #: (1 + the number with a Q² at least as high)/(permutations + 1)
-    seed_words: Array
-    used: Array  #: the rows of positive weight, which are those that are permuted
+    _seed_words: Array
+    _used: Array  #: the rows of positive weight, which are those that are permuted
     procedure: str | None = static()
     folds: int = static(0)  #: from how many Q² comes, or 0 for leave-one-out
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.r2)
 
     @property
     def seed(self) -> int:
-        return stream.seed_number(self.ops, self.seed_words)
+        return stream.seed_number(self._ops, self._seed_words)
 
     def orders(self, start: int = 0, stop: int | None = None) -> Array:
         """(permutations, n): permutation b used the response `y[orders()[b]]`."""
-        ops, chosen = self.ops, range(self.r2.shape[0])[start:stop]
-        within_memory("these orders", 24 * len(chosen) * self.used.shape[0], ops.memory())
+        ops, chosen = self._ops, range(self.r2.shape[0])[start:stop]
+        within_memory("these orders", 24 * len(chosen) * self._used.shape[0], ops.memory())
         with ops.scope():
             return ops.run(
-                _orders, self.seed_words, ops.arange(len(chosen)) + chosen.start, self.used
+                _orders, self._seed_words, ops.arange(len(chosen)) + chosen.start, self._used
             )
 
     def to_frame(self) -> Any:
@@ -123,8 +123,8 @@ def scramble(
         >>> float(regx.scramble(best, 999).p_value)
         0.001
     """
-    fit, total = base_of(model).in_memory(), whole("permutations", permutations, 1)
-    ops, (rows, slots) = model.ops.across(mesh), fit.factor.design.basis.shape
+    fit, total = base_of(model)._in_memory(), whole("permutations", permutations, 1)
+    ops, (rows, slots) = model._ops.across(mesh), fit._factor.design.basis.shape
     within_memory(f"{total:,} permutations", 64 * total, ops.memory())
     step, procedure, scoring = in_a_row(Step(LeastSquares())), None, 0
     if isinstance(model, Procedure):
@@ -137,7 +137,7 @@ def scramble(
         arrays = model.status, MemoryData.of(fit), step, words
         values, folds = ops.run(_scramble, *arrays, total=total, batches=batches, tick=tick)
     return Scramble(
-        model.status, **values, seed_words=words, procedure=procedure, folds=folds.count
+        model.status, **values, _seed_words=words, procedure=procedure, folds=folds.count
     )
 
 
@@ -198,4 +198,4 @@ def _scramble(
     r2 = xp.where(abs(r2) < 16 * ops.eps, 0.0, r2)  # That of the intercept alone
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     values = {"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]}
-    return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "used": used}, folds
+    return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "_used": used}, folds

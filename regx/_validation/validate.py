@@ -79,7 +79,7 @@ def validate(
         0.96
     """
     fit = base_of(model)
-    ops, (plan, draws) = model.ops.across(mesh), plan_for(fit, scheme, seed, groups)
+    ops, (plan, draws) = model._ops.across(mesh), plan_for(fit, scheme, seed, groups)
     models = [model, model.frozen] if makes_choices(model) else [model]  # type: ignore[union-attr]
     found = run(fit, Run(ops, models, plan, draws, batch, progress))
 
@@ -91,17 +91,17 @@ def validate(
     def result(place: int, frozen: Validation | None, choices: Choices | None) -> Validation:
         fields, own = found.fields[place], models[place]
         return found.kind(
-            **fields | {"predicted_by_row": fit.with_offset(fields["predicted_by_row"])},
-            seed_words=draws.seed,
+            **fields | {"predicted_by_row": fit._with_offset(fields["predicted_by_row"])},
+            _seed_words=draws.seed,
             frozen=frozen,
             choices=choices,
             procedure=steps_taken(own) if isinstance(own, Procedure) else None,
             scheme=name,
-            labels=labels,
-            is_transformed=onward_of(model).transformation is not None,
+            _labels=labels,
+            _is_transformed=onward_of(model).transformation is not None,
         )
 
-    terms = tuple(term.name for term in fit.labels.terms)
+    terms = tuple(term.name for term in fit._labels.terms)
     choices = None if found.choices is None else Choices(**found.choices, terms=terms)
     return result(0, result(1, None, None) if len(models) > 1 else None, choices)
 
@@ -114,9 +114,9 @@ def run(fit: Fit, asked: Run) -> Figures:
     if isinstance(model, Procedure):
         each += _PROCEDURE_BYTES + _COLUMN_BYTES * len(fit.names)
     within_memory(f"{plan.total:,} resamples", each * plan.total, ops.memory())
-    shared = model.status, MemoryData.of(fit), fit.summary
+    shared = model.status, MemoryData.of(fit), fit._summary
     if isinstance(model, Fit):
-        resamples = Resamples(draws, plan, plan_batches(ops, fit.factor.design, plan, batch))
+        resamples = Resamples(draws, plan, plan_batches(ops, fit._factor.design, plan, batch))
         with progress_bar("Resampling", resamples.ticks, ops, progress) as tick:
             return Figures([ops.run(_of_fit, *shared, resamples, tick=tick)], None)
 

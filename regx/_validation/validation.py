@@ -15,7 +15,7 @@ from regx._validation.choices import Choices
 class Validation(Result):
     """Errors on held-out rows. Squared errors carry their row's weight."""
 
-    FIELDS: ClassVar[tuple[str, ...]] = (
+    _FIELDS: ClassVar[tuple[str, ...]] = (
         *("scheme", "seed", "mse", "q2", "sdep", "mse_resample_mean", "n_scored", "n_unscored"),
         *("mse_632", "mse_632plus", "mse_optimism_corrected"),
         *("mse_by_resample", "mse_by_row", "predicted_by_row", "procedure", "inclusion"),
@@ -30,7 +30,7 @@ class Validation(Result):
     predicted_by_row: Array  #: each row's mean prediction while held out
     n_scored: Array
     n_unscored: Array  #: held-out rows outside the span of their training rows
-    seed_words: Array
+    _seed_words: Array
     mse_632: Array | None  #: These three are None but for a bootstrap.
     mse_632plus: Array | None
     mse_optimism_corrected: Array | None
@@ -39,17 +39,17 @@ class Validation(Result):
     choices: Choices | None  #: what it chose in each resample
     procedure: str | None = static()
     scheme: str = static()
-    labels: Labels = static()
-    is_transformed: bool = static(default=False)  #: whether the procedure transforms the response
+    _labels: Labels = static()
+    _is_transformed: bool = static(default=False)  #: whether the procedure transforms the response
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.mse)
 
     @property
     def seed(self) -> int:
         """The integer seed that gives these resamples."""
-        return stream.seed_number(self.ops, self.seed_words)
+        return stream.seed_number(self._ops, self._seed_words)
 
     @property
     def inclusion(self) -> Array | None:
@@ -69,10 +69,10 @@ class Validation(Result):
         """Each row's mean squared error and mean prediction while held out."""
         host = self._single()
         columns = {name: getattr(host, name) for name in ("mse_by_row", "predicted_by_row")}
-        return to_frame(Table("row", self.labels.of_rows(len(host.mse_by_row)), columns))
+        return to_frame(Table("row", self._labels.of_rows(len(host.mse_by_row)), columns))
 
     def _notes(self) -> list[str]:
-        notes = list(self.labels.rows.notes) if self.labels.rows else []
+        notes = list(self._labels.rows.notes) if self._labels.rows else []
         if self.frozen is not None:
             notes.append(
                 "Every choice was made afresh in each resample. The frozen Q² keeps the choices "
@@ -80,7 +80,7 @@ class Validation(Result):
             )
         notes += self.choices.notes if self.choices else ()
         if self.n_unscored:
-            beyond = ", or beyond the range of a negative power" if self.is_transformed else ""
+            beyond = ", or beyond the range of a negative power" if self._is_transformed else ""
             notes.append(
                 f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
                 "outside the span of their training rows, as with a level never seen"
@@ -98,7 +98,7 @@ class Validation(Result):
         if empty := np.isnan(self.mse_by_resample).sum():
             notes.append(f"mse_by_resample is NaN for the {empty:,} with nothing to score.")
         if (never := np.isnan(self.mse_by_row)).any():
-            notes.append(f"Never scored, so NaN in mse_by_row: {self.labels.name_rows(never)}.")
+            notes.append(f"Never scored, so NaN in mse_by_row: {self._labels.name_rows(never)}.")
         return notes
 
     def _describe(self) -> Description:
@@ -117,11 +117,11 @@ class Validation(Result):
             "scored": int(self.n_scored),
             "unscored": f"{int(self.n_unscored):,} ({100 * unscored:.3g}%)",
         }
-        model = ", then ".join(filter(None, (self.labels.formula, self.procedure)))
+        model = ", then ".join(filter(None, (self._labels.formula, self.procedure)))
         title = f"Validation{model and ' of '}{model}: {self.scheme}, seed {self.seed}"
         more: list[Table] = []
         if self.choices is not None:
-            chosen = self.choices.describe()
+            chosen = self.choices._description()
             figures, more = figures | dict(chosen.figures or {}), [chosen.table, *chosen.more]
         table = Table("estimate", list(estimates), columns)
         return Description(title, table, figures, self.notes, more)

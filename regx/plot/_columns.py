@@ -33,7 +33,7 @@ def added_variable(
     fit = fit_of(fit)
     place = column_of(fit, column)
     name, coef, (x, y, deleted) = fit.names[place], fit.coef[place], partial.partial(fit, place)
-    x, response = in_fit(fit, x), short(fit.labels.response)
+    x, response = in_fit(fit, x), short(fit._labels.response)
     ax = canvas(ax, f"Added variable: {name}", f"{name} | others", f"{response} | others")
     cloud(ax, x, y)
     ends = np.array([np.nanmin(x), np.nanmax(x)])
@@ -70,19 +70,19 @@ def without_rows(
     their means, and the points are moved to match.
     """
     fit = fit_of(fit)
-    place, design = column_of(fit, column), fit.factor.design.columns
+    place, design = column_of(fit, column), fit._factor.design.columns
     if rows is None:
         found = unusual(fit, rules)
         rows = found.outlier | found.influential
     elif (rows := to_host(rows)).dtype != bool or rows.shape != design.shape[:1]:
         raise ValueError(f"rows must be a mask of the {len(design):,} rows")
-    means, x = np.average(design, 0, fit.factor.design.weights), in_fit(fit, design[:, place])
+    means, x = np.average(design, 0, fit._factor.design.weights), in_fit(fit, design[:, place])
     y, ends = partial.line_at_means(fit, place, means, x) + fit.residuals, np.nanquantile(x, [0, 1])
     fits = {"all rows": fit, f"without {rows.sum():,} flagged": partial.without_rows(fit, rows)}
     if (next(reversed(fits.values())).aliased != fit.aliased)[place]:
         raise ValueError(f"without the flagged rows, {fit.names[place]} has no coefficient")
-    held = ", others at means" * bool(fit.rank - fit.labels.intercept > 1)
-    response = short(fit.labels.response, 18) + held
+    held = ", others at means" * bool(fit.rank - fit._labels.intercept > 1)
+    response = short(fit._labels.response, 18) + held
     ax = canvas(ax, "With and without the flagged rows", fit.names[place], response)
     cloud(ax, x, y)
     curves(ax, ends, {k: partial.line_at_means(f, place, means, ends) for k, f in fits.items()})

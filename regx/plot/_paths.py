@@ -107,7 +107,7 @@ def boxcox(transformation: Procedure, *, ax: Axes | None = None) -> Figure:
 def ridge(shrunk: Procedure, *, ax: Axes | None = None) -> Figure:
     """The ridge trace: coefficients of the standardised columns against the penalty."""
     found = of_kind(shrunk, Ridge)
-    order, first = np.argsort(found.penalties), int(found.base.labels.intercept)
+    order, first = np.argsort(found.penalties), int(found.base._labels.intercept)
     x, paths = (
         found.penalties[order],
         standardized_coef(onward_of(found).fit, found.coef_path[order]),

@@ -42,9 +42,9 @@ def residuals(
 
 def _values(fit: Fit, name: str) -> tuple[Any, Any]:
     """A column as numbers, and its levels if it holds text."""
-    if name in fit.names or fit.source is None:
-        return fit.factor.design.columns[:, place_of(name, fit.names)], None
-    values = fit.source.per_row(name, name)
+    if name in fit.names or fit._source is None:
+        return fit._factor.design.columns[:, place_of(name, fit.names)], None
+    values = fit._source.per_row(name, name)
     if values.dtype.kind in "fiu":
         return values, None
     places: dict[Any, int] = {}
@@ -108,8 +108,8 @@ def observed(
             raise ValueError(
                 f"the validation has {len(x):,} rows, and the model {len(fit.residuals):,}"
             )
-    y = in_fit(fit, fit.with_offset(fit.factor.response.values))
-    ax = canvas(ax, f"Observed against {kind}", kind, fit.labels.response)
+    y = in_fit(fit, fit._with_offset(fit._factor.response.values))
+    ax = canvas(ax, f"Observed against {kind}", kind, fit._labels.response)
     cloud(ax, x, y)
     diagonal(ax, y)
     errors = abs(y - x)

@@ -50,9 +50,9 @@ def _external_residuals(model: Fit | Procedure, fit: Fit, new: External) -> Any:
     y = np.stack([new.observed, new.predicted])
     for step in chain(model._single()):
         if isinstance(step, BoxCox):
-            y = smooth_power(fit.ops, np.log(np.where(y > 0, y, np.nan) / step.scale), step.lam)
+            y = smooth_power(fit._ops, np.log(np.where(y > 0, y, np.nan) / step.scale), step.lam)
     return (y[0] - y[1]) / (
-        fit.sigma * np.sqrt((1 + new.leverage) * fit.n / fit.factor.design.total)
+        fit.sigma * np.sqrt((1 + new.leverage) * fit.n / fit._factor.design.total)
     )
 
 

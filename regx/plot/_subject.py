@@ -28,8 +28,8 @@ def of_kind(result: Any, kind: type[R]) -> R:
 def fit_of(model: Any) -> Fit:
     """A fit, or the one that a selection or Box-Cox ends with."""
     if not isinstance(model, Procedure):
-        return require_fit(of_kind(model, Fit)).in_memory()
-    return require_fit(final_fit(model._single(), "has no such plot")).in_memory()
+        return require_fit(of_kind(model, Fit))._in_memory()
+    return require_fit(final_fit(model._single(), "has no such plot"))._in_memory()
 
 
 def place_of(name: Any, names: tuple[str, ...]) -> int:
@@ -44,7 +44,7 @@ def column_of(fit: Fit, name: str | None) -> int:
     """The place of a column that has a coefficient. By default, the first predictor's."""
     if name is None:
         usable = np.flatnonzero(~fit.aliased)
-        if not (usable := usable[usable >= fit.labels.intercept]).size:
+        if not (usable := usable[usable >= fit._labels.intercept]).size:
             raise ValueError("the model has no predictors")
         return int(usable[0])
     if fit.aliased[column := place_of(name, fit.names)]:
@@ -53,13 +53,13 @@ def column_of(fit: Fit, name: str | None) -> int:
 
 
 def labels_of(fit: Fit) -> Any:
-    return fit.labels.of_rows(len(fit.residuals))
+    return fit._labels.of_rows(len(fit.residuals))
 
 
 def in_fit(fit: Fit, values: Any) -> Any:
     """NaN for the rows of weight 0, which are then not drawn."""
     return (
         values
-        if fit.factor.design.weights is None
-        else np.where(fit.factor.design.weights > 0, values, np.nan)
+        if fit._factor.design.weights is None
+        else np.where(fit._factor.design.weights > 0, values, np.nan)
     )

@@ -37,7 +37,7 @@ def fit(request, ops, monkeypatch):
         monkeypatch.setattr(ops, "flops_per_pass", 0)
     fit = regx.fit(*problem(8000, 64 if request.param == "gradients" else 4), backend="cupy")
     plan = plan_for(fit, regx.Bootstrap(8), 0, None)[0]
-    assert bool(plan_batches(ops, fit.factor.design, plan, 4).descent) == (
+    assert bool(plan_batches(ops, fit._factor.design, plan, 4).descent) == (
         request.param == "gradients"
     )
     return fit

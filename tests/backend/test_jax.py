@@ -251,9 +251,9 @@ def test_the_program_has_no_callback_and_no_reduced_precision(jax, differentiate
 def test_an_ordinary_call_takes_blocks_of_rows_inside_its_loops(jax, monkeypatch, job):
     X, y, _ = oracle.problem(3001, 24)
     fit = regx.fit(X, np.exp(y / y.std()))
-    on_jax = fit.map_arrays(jax.numpy.asarray)
-    monkeypatch.setattr(type(on_jax.ops), "block_cells", 5000)
-    monkeypatch.setattr(type(on_jax.ops), "flops_per_pass", -96)  # Gradients then cost nothing.
+    on_jax = fit._map_arrays(jax.numpy.asarray)
+    monkeypatch.setattr(type(on_jax._ops), "block_cells", 5000)
+    monkeypatch.setattr(type(on_jax._ops), "flops_per_pass", -96)  # Gradients then cost nothing.
     assert_close(job(on_jax), job(fit), 1e-7)
 
 

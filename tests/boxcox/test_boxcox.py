@@ -139,7 +139,7 @@ def test_criteria_carry_the_jacobian():
 
 def test_the_gradient_at_zero(jax):
     X, y, _ = skewed()
-    found = regx.boxcox(regx.fit(X, y)).map_arrays(jax.numpy.asarray)
+    found = regx.boxcox(regx.fit(X, y))._map_arrays(jax.numpy.asarray)
     for lam in (0.0, 1e-9, 0.7):
         rise = [loglik(with_ones(X), y, lam + step) for step in (1e-5, -1e-5)]
         assert_close(jax.grad(found.profile)(lam), (rise[0] - rise[1]) / 2e-5, 1e-7)

@@ -24,7 +24,7 @@ def test_values_equal_those_of_r(name, request):
         rough = check.name == "independence" and name == "prestige"
         assert_close(check.p_value, p_value, 1e-5 if rough else 1e-9, check.name)
     if name == "prestige":
-        twin = twins.assumptions(fit.factor.design.columns, fit.factor.response.values)
+        twin = twins.assumptions(fit._factor.design.columns, fit._factor.response.values)
         twins.assert_assumptions(regx.assumptions(fit), twin, 1e-10)
     columns = regx.collinearity(fit)
     assert_close(columns.vif, r["vif"], 1e-10)

@@ -20,7 +20,7 @@ TERMS = (Term("a", (1, 3)), Term("empty", ()), Term("b", (2,)), Term("c", (4,)))
 
 def check(X, y, weights, counts):
     fit = regx.fit(X, y, weights=weights, counts=counts)
-    fit = dataclasses.replace(fit, labels=dataclasses.replace(fit.labels, grouping=TERMS))
+    fit = dataclasses.replace(fit, _labels=dataclasses.replace(fit._labels, grouping=TERMS))
     return regx.assumptions(fit), regx.collinearity(fit), regx.robust(fit)
 
 
@@ -125,7 +125,7 @@ def test_results_pickle_and_render():
     checks, columns, sandwich = check(*case(2))
     for result in (checks, checks.outliers, checks.qq, columns, sandwich):
         fields = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-        assert list(fields) == [*result.FIELDS, "ok", "notes"]
+        assert list(fields) == [*result._FIELDS, "ok", "notes"]
         assert pickle.loads(pickle.dumps(result)).to_dict() == fields
         assert str(result.to_frame().index[0]) in result._repr_html_()
     assert checks.to_dict()["linearity"]["p_value"] == checks.linearity.p_value

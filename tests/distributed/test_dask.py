@@ -57,7 +57,7 @@ def assert_same(found, expected, names, tolerance=1e-10):
 
 
 def numbers(kind):
-    return [name for name in kind.FIELDS if name not in TEXT]
+    return [name for name in kind._FIELDS if name not in TEXT]
 
 
 TEXT = "formula", "names", "rows", "dropped", "scheme", "procedure", "rules", "method", "terms"
@@ -68,7 +68,7 @@ TEXT = "formula", "names", "rows", "dropped", "scheme", "procedure", "rules", "m
 def test_fit_and_influence(kind, chunks):
     found, expected = both(kind, chunks)
     assert_same(found, expected, numbers(regx.Fit))
-    assert_same(regx.influence(found), regx.influence(expected), regx.Influence.MEASURES)
+    assert_same(regx.influence(found), regx.influence(expected), regx.Influence._MEASURES)
     assert_same(regx.unusual(found), regx.unusual(expected), numbers(regx.Unusual))
     flagged = [regx.unusual(fit).to_frame() for fit in (found, expected)]
     assert flagged[0].why.to_dict() == flagged[1].why.to_dict()
@@ -104,7 +104,7 @@ def test_procedures(kind):
     for method in ("stepwise", "exhaustive"):
         found, expected = (regx.select(model, method, criterion="bic") for model in transformed)
         assert found.terms == expected.terms
-        assert_same(found.path, expected.path, regx.Path.MEASURES)
+        assert_same(found.path, expected.path, regx.Path._MEASURES)
         assert_same(found.fit, expected.fit, ["coef", "q2", "residuals"])
     for models in ([regx.select(fit) for fit in both(kind)], [found, expected]):
         results = [regx.validate(model, regx.PoissonBootstrap(8)) for model in models]

@@ -12,7 +12,7 @@ def fits(jax):
         pytest.skip("it needs four devices")
     X, y, _ = problem(24, 3)
     fit = regx.fit(X, y)
-    return fit, fit.map_arrays(jax.numpy.asarray)
+    return fit, fit._map_arrays(jax.numpy.asarray)
 
 
 def test_validate(jax, fits):
@@ -41,7 +41,7 @@ def test_a_careful_route_on_one_device(jax, fits):
     counts = np.ones((8, 24))
     counts[np.arange(8), np.arange(16, 24)] = 0  # Only the last resample loses rank.
     fit = regx.fit(X, y)
-    found = regx.resample(fit.map_arrays(jax.numpy.asarray), regx.Splits(counts), mesh=True)
+    found = regx.resample(fit._map_arrays(jax.numpy.asarray), regx.Splits(counts), mesh=True)
     assert np.isnan(found[-1, -1])
     assert_close(found, regx.resample(fit, regx.Splits(counts)), 1e-10)
 

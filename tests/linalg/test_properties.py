@@ -70,7 +70,7 @@ def test_a_rounded_combination_is_aliased_wherever_it_stands(seed):
     fit = regx.fit(np.insert(X, at, [float(f"{v:.15g}") for v in extra], axis=1), y, weights=w)
     assert np.flatnonzero(fit.aliased).tolist() == [at + 1]
     assert_close(fit.residuals, regx.fit(X, y, weights=w).residuals, 1e-10)
-    assert not np.isnan(fit.predict(fit.factor.design.columns[:, 1:])).any()
+    assert not np.isnan(fit.predict(fit._factor.design.columns[:, 1:])).any()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

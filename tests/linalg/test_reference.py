@@ -64,7 +64,7 @@ def test_ames_matches_r(ames):
 
 @pytest.mark.parametrize("scheme", [regx.KFold(10), regx.Bootstrap(6)], ids=repr)
 def test_ames_resamples_equal_literal_refits(ames, scheme):
-    design, y = ames.factor.design.columns, ames.factor.response.values
+    design, y = ames._factor.design.columns, ames._factor.response.values
     design = design / np.linalg.norm(design, axis=0)
     result, unscored = regx.validate(ames, scheme), 0
     for counts, error in zip(scheme.counts(len(y), 0), result.mse_by_resample, strict=True):

@@ -8,7 +8,7 @@ import regx
 from tests import oracle
 from tests.oracle import D8_X, D8_Y, assert_close
 
-NUMBERS = [name for name in regx.Fit.FIELDS if name not in ("formula", "names", "rows", "dropped")]
+NUMBERS = [name for name in regx.Fit._FIELDS if name not in ("formula", "names", "rows", "dropped")]
 
 
 def everything(X, y, weights, new):

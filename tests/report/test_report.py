@@ -155,7 +155,7 @@ def test_the_command_passes_its_options_on_and_records_them(capsys):
 def test_a_model_on_another_backend_gives_the_same_report(name):
     best = regx.select(regx.boxcox(FIT))
     with lanes.opened(name, 64) as lane:
-        moved = best.map_arrays(lane.array)
+        moved = best._map_arrays(lane.array)
         found, expected = regx.report(moved), regx.report(best)
         drawn = regx.plot.cook(moved).axes[0].lines[0].get_ydata()
     assert found.findings == expected.findings

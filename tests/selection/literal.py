@@ -22,9 +22,9 @@ class Literal:
 
     @classmethod
     def of(cls, fit):
-        data, first = data_of(fit), int(fit.labels.intercept)
-        terms = [[j - first for j in term.columns] for term in fit.labels.terms]
-        needs = [term.needs for term in fit.labels.terms]
+        data, first = data_of(fit), int(fit._labels.intercept)
+        terms = [[j - first for j in term.columns] for term in fit._labels.terms]
+        needs = [term.needs for term in fit._labels.terms]
         return cls(data[:, first:-1], data[:, -1], fit.weights, terms, needs, first)
 
     def fit(self, chosen):

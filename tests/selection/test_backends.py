@@ -36,8 +36,8 @@ def by_p_values(fit):
 
 
 def narrowed(xp, fit):
-    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
-    return replace(regx.fit(X, y, dtype=f"float{xp.bits}"), labels=fit.labels)
+    X, y = fit._factor.design.columns[:, 1:], fit._factor.response.values
+    return replace(regx.fit(X, y, dtype=f"float{xp.bits}"), _labels=fit._labels)
 
 
 def assert_path(found, literal, expected, tolerance):
@@ -101,7 +101,7 @@ def test_branch_and_bound_and_p_values(xp64):
 
 def test_near_collinear_spectra(xp64, reference):
     fit = regx.fit("fat ~ .", reference / "real" / "tecator.csv")
-    found, expected = xp64.on_fit(stepwise, replace(fit, source=None)), stepwise(fit)
+    found, expected = xp64.on_fit(stepwise, replace(fit, _source=None)), stepwise(fit)
     np.testing.assert_array_equal(found["path"], expected["path"])
     assert_close(found["rss"], expected["rss"], 1e-9)
 

@@ -57,7 +57,7 @@ def test_the_smaller_fit_needs_only_its_own_columns():
     again = regx.fit(found.fit.formula, data)
     assert_close(found.fit.predict(data[["dose (mg)", "f"]]), again.fitted, 1e-12)
     assert_close(found.predict(data), again.fitted, 1e-12)
-    assert found.fit.labels.terms == again.labels.terms
+    assert found.fit._labels.terms == again._labels.terms
 
 
 def test_a_row_outside_the_selected_span_is_not_predicted():

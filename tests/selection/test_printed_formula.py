@@ -68,7 +68,7 @@ def test_every_model_on_a_path_is_the_fit_of_its_terms(seed):
     if best.terms or start == "1":
         printed = assert_printed(best, data, weights=weights)
         assert_close(best.predict(data[:5]), printed.predict(data[:5]), 1e-9)
-    names, path = np.array([term.name for term in fit.labels.terms]), best.path
+    names, path = np.array([term.name for term in fit._labels.terms]), best.path
     for step in np.flatnonzero(path.reached):
         if (chosen := list(names[path.selected[step]])) or start == "1":
             own = regx.fit(f"y ~ {' + '.join([start, *chosen])}", data, weights=weights)

@@ -26,7 +26,7 @@ def assert_walks(fit, method, criterion, keep=(), most=None):
     assert found.n_steps == len(expected) - 1
     assert as_sets([found.selected]) == expected[-1:]
     for name in ["rss", *CRITERIA]:
-        if name != "cp" or not fit.factor.response.perfect:
+        if name != "cp" or not fit._factor.response.perfect:
             values = np.array([literal.value(model, name) for model in expected])
             values[np.isinf(values)] = np.nan
             np.testing.assert_allclose(getattr(path, name)[path.reached], values, 1e-8, 1e-9)

@@ -66,4 +66,4 @@ def test_too_many_columns(formula, table, message):
 )
 def test_too_little_memory(formula, table, monkeypatch):
     monkeypatch.setattr(type(ops_for({})), "memory", lambda _: 2**28)
-    assert_refused_early(formula, table, "the limit on this device is 0.2 GiB")
+    assert_refused_early(formula, table, "the limit here is the 0.2 GiB")

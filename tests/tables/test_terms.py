@@ -26,7 +26,7 @@ def table():
 
 
 def design(fit):
-    return fit.factor.design.columns[:, fit.labels.intercept :]
+    return fit._factor.design.columns[:, fit._labels.intercept :]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def random_formulas():
 def test_designs_are_those_of_formulaic(table, right):
     fit, expected = regx.fit(f"y ~ {right}", table), formulaic.model_matrix(right, table)
     assert fit.names == tuple(expected.columns)
-    assert_close(fit.factor.design.columns, expected.to_numpy(float), 1e-13)
+    assert_close(fit._factor.design.columns, expected.to_numpy(float), 1e-13)
 
 
 @pytest.mark.parametrize(

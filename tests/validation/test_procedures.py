@@ -55,11 +55,11 @@ def training_fit(fit, counts, repeat):
     # With counts, an inner leave-one-out removes every copy; test_ridge.py checks that literally.
     times = None if repeat else counts[rows]
     rebuilt = regx.fit(data[rows, 1:-1], data[rows, -1], weights=weights[rows], counts=times)
-    return replace(rebuilt, labels=replace(fit.labels, rows=None))
+    return replace(rebuilt, _labels=replace(fit._labels, rows=None))
 
 
 def loop(fit, procedure, counts, repeat=True):
-    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
+    X, y = fit._factor.design.columns[:, 1:], fit._factor.response.values
     weights = np.ones(len(y)) if fit.weights is None else fit.weights
     models = [procedure(training_fit(fit, row, repeat)) for row in counts]
     predicted = np.array([model.predict(X) for model in models])
@@ -162,7 +162,7 @@ def test_frozen_keeps_the_choices():
 @pytest.mark.parametrize("name", ["stepwise", "press", "exhaustive", "ridge", "all"])
 def test_a_held_out_response_changes_nothing_that_was_chosen(name):
     fit, scheme = plain(), regx.Bootstrap(40)
-    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
+    X, y = fit._factor.design.columns[:, 1:], fit._factor.response.values
     held = scheme.counts(30, 0)[:, 11] == 0
     before, after = (
         regx.resample(
@@ -229,7 +229,7 @@ def test_every_lane(xp):
 
 @pytest.mark.slow_to_compile
 def test_every_lane_with_a_rare_level(xp64):
-    fit = replace(with_factors(), source=None)
+    fit = replace(with_factors(), _source=None)
     for found, wanted in zip(xp64.on_fit(by_size, fit), by_size(fit), strict=True):
         assert_close(found, wanted, 1e-9)
 

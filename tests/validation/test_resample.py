@@ -21,7 +21,7 @@ def with_rare_levels(rows):
 def resampling(scheme):
     def run(X, y, w):
         fit = regx.fit(X, y, weights=w)
-        xp = fit.ops.xp
+        xp = fit._ops.xp
 
         def statistic(batch):
             return xp.concat([batch.coef, batch.rss[:, None], batch.counts], axis=1)

@@ -10,10 +10,10 @@ from tests.validation.test_procedures import PROCEDURES, plain, wide, with_facto
 
 def assert_scrambled(fit, procedure):
     found = regx.scramble(procedure(fit), 9, seed=2, batch=4)
-    X, y = fit.factor.design.columns[:, 1:], fit.factor.response.values
+    X, y = fit._factor.design.columns[:, 1:], fit._factor.response.values
     assert (np.sort(found.orders()) == np.arange(len(y))).all()
     fits = [regx.fit(X, y[order], weights=fit.weights) for order in (*found.orders(), slice(None))]
-    models = [procedure(replace(each, labels=fit.labels)) for each in fits]
+    models = [procedure(replace(each, _labels=fit._labels)) for each in fits]
     r2, q2 = np.array([[(final := getattr(m, "fit", m)).r2, final.q2] for m in models]).T
     np.testing.assert_allclose([*found.r2, found.observed_r2], r2, 1e-7, 1e-12)
     np.testing.assert_allclose([*found.q2, found.observed_q2], q2, 1e-7, 1e-12)

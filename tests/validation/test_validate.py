@@ -54,7 +54,7 @@ def test_each_scheme_equals_literal_refits_and_numpy(xp, name):
     result = xp.run(validating(scheme, batch=10), X, y, w)
     assert_validation(result, literal(scheme, X, y, w), xp.pick(1e-9, 5e-5))
     on_numpy = validating(scheme)(X, y, w)
-    expected = {field: getattr(on_numpy, field) for field in result.FIELDS[2:]}
+    expected = {field: getattr(on_numpy, field) for field in result._FIELDS[2:]}
     assert_validation(result, expected, xp.pick(1e-10, 5e-5))
 
 
@@ -134,10 +134,10 @@ def test_rows_in_blocks_equal_literal_refits(xp64, monkeypatch, scheme, awkward)
         X[:, 2] = np.arange(4501) < 2
     w = w if awkward else None
     fit = regx.fit(X, y, weights=w)
-    for kind in {type(fit.ops), type(fit.map_arrays(xp64.array).ops)}:
+    for kind in {type(fit._ops), type(fit._map_arrays(xp64.array)._ops)}:
         monkeypatch.setattr(kind, "workspace", lambda *_: 400_000)
         monkeypatch.setattr(kind, "block_cells", 5000)
-    batches = plan_batches(fit.ops, fit.factor.design, plan_for(fit, scheme, 5, None)[0], None)
+    batches = plan_batches(fit._ops, fit._factor.design, plan_for(fit, scheme, 5, None)[0], None)
     assert (batches.fills_memory, batches.size) == (True, 15)
 
     result, refits = xp64.on_fit(

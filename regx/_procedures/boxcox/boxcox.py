@@ -46,7 +46,7 @@ def boxcox(
             "an offset is on the response's own scale, which Box-Cox would change: make it an "
             "ordinary term, or subtract it first, as in I(y - z) ~ x"
         )
-    ops, search, level = fit.ops, _search(bounds, points), share("level", level)
+    ops, search, level = fit._ops, _search(bounds, points), share("level", level)
     with ops.scope():
         given = None if lam is None else move(ops, as_array("lam", lam))
     if given is not None and given.ndim:
@@ -55,7 +55,7 @@ def boxcox(
     values = ops.run(kernels.search_profile, *arrays, search=search, level=level)
     if not ops.is_traced() and (status := Status(int(values["status"]))):
         raise ValueError(_why_refused(fit, status, lam))
-    return BoxCox(inner=fit, is_frozen=lam is not None, level=level, search=search, **values)
+    return BoxCox(inner=fit, is_frozen=lam is not None, level=level, _search=search, **values)
 
 
 def _search(bounds: Any, points: Any) -> BestPower:
@@ -75,9 +75,9 @@ def _search(bounds: Any, points: Any) -> BestPower:
 
 def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
     if Status.NOT_POSITIVE in status:
-        (rows,) = fit.add_up(_not_positive)
+        (rows,) = fit._add_up(_not_positive)
         return (
-            f"Box-Cox needs a positive response, but {fit.labels.response} is 0 or less in "
+            f"Box-Cox needs a positive response, but {fit._labels.response} is 0 or less in "
             f"{name_rows(rows)}: add a constant to it, or leave those rows out"
         )
     if Status.BAD_PARAMETER in status:
@@ -89,6 +89,6 @@ def _why_refused(fit: Fit, status: Status, lam: Any) -> str:
 
 
 def _not_positive(fit: Fit) -> tuple[list[Any]]:
-    bad = to_host(fit.factor.response.values) <= 0
-    bad &= True if fit.factor.design.weights is None else to_host(fit.factor.design.weights) > 0
-    return (np.asarray(fit.labels.of_rows(len(bad)))[bad].tolist(),)
+    bad = to_host(fit._factor.response.values) <= 0
+    bad &= True if fit._factor.design.weights is None else to_host(fit._factor.design.weights) > 0
+    return (np.asarray(fit._labels.of_rows(len(bad)))[bad].tolist(),)

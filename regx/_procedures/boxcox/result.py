@@ -24,7 +24,7 @@ from regx._procedures.boxcox.steps import BestPower, FixedPower
 class BoxCox(Procedure):
     """The power of the response that suits the model. Make one with `regx.boxcox`."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("lam", "interval", "level", "rounded", "scale", "at_edge"),
         *("names", "coef", "grid", "loglik"),
     )
@@ -38,13 +38,13 @@ class BoxCox(Procedure):
     loglik: Array  #: the profile on `grid`, Jacobian included
     cutoff: Array  #: the log-likelihood at the ends of the interval
     level: float = static()
-    search: BestPower = static()
+    _search: BestPower = static()
 
     @derived
     def fit(self) -> Fit:
         """The fit of the transformed response."""
-        base, ops, lam, scale = self.base, self.ops, self.lam, self.scale
-        labels = base.labels
+        base, ops, lam, scale = self.base, self._ops, self.lam, self.scale
+        labels = base._labels
         response = f"boxcox({labels.response})"
         formula = labels.formula and f"{response} ~ {sides_of(labels.formula)[1]}"
         labels = replace(labels, response=response, formula=formula)
@@ -52,7 +52,7 @@ class BoxCox(Procedure):
         def transformed(X: Array, y: Array) -> tuple[Array, Array]:
             return X, ops.run(kernels.transform, y, lam, scale)
 
-        return base.with_data(transformed, labels, base.source)
+        return base._with_data(transformed, labels, base._source)
 
     @property
     def coef(self) -> Array:
@@ -69,7 +69,7 @@ class BoxCox(Procedure):
 
     def profile(self, lam: Any) -> Array:
         """The log-likelihood at any powers. Under jax it can be differentiated, at 0 too."""
-        base, ops = self.base, self.ops
+        base, ops = self.base, self._ops
         with ops.scope():
             lam = move(ops, as_array("lam", lam))
         return ops.run(kernels.profile_at, data_of(base), base.weights, lam)
@@ -81,17 +81,17 @@ class BoxCox(Procedure):
 
     @property
     def _power(self) -> Power:
-        with self.ops.scope():
+        with self._ops.scope():
             return Power(self.lam[None], self.scale[None])
 
     @property
     def _recipe(self) -> Recipe:
         frozen = Step(FixedPower(), self._power)
-        return Recipe("Box-Cox", Step(self.search), frozen, has_smoother=True)
+        return Recipe("Box-Cox", Step(self._search), frozen, has_smoother=True)
 
     @property
     def _own_predictor(self) -> Predictor:
-        return BackTransformed(self.fit.predictor, self._power)
+        return BackTransformed(self.fit._predictor, self._power)
 
     @property
     def _onward(self) -> Onward:
@@ -99,7 +99,7 @@ class BoxCox(Procedure):
 
     def _notes(self) -> list[str]:
         base, (low, high) = self.base, self.interval
-        notes = list(base.labels.rows.notes) if base.labels.rows else []
+        notes = list(base._labels.rows.notes) if base._labels.rows else []
         if self.at_edge:
             notes.append(
                 "The maximum lies at the edge of the range, so the best power may lie beyond it. "
@@ -118,7 +118,7 @@ class BoxCox(Procedure):
         return [
             *notes,
             f"The fit is that of ((y/scale)^λ − 1)/λ. Predictions are on the scale of "
-            f"{base.labels.response}, and estimate its median.",
+            f"{base._labels.response}, and estimate its median.",
         ]
 
     def _describe(self) -> Description:
@@ -131,4 +131,4 @@ class BoxCox(Procedure):
             **{"R²": self.fit.r2, "Q²": self.fit.q2},
         }
         title = f"Box-Cox transformation{f' for {base.formula}' if base.formula else ''}"
-        return Description(title, self.fit.describe().table, figures, self.notes)
+        return Description(title, self.fit._description().table, figures, self.notes)

@@ -64,8 +64,8 @@ def learn(
     else:
         learner = _checked(estimator)
     onward = start_after(model, "learn")
-    fit, ops = onward.fit, onward.fit.ops
-    if len(fit.names) == fit.labels.intercept:
+    fit, ops = onward.fit, onward.fit._ops
+    if len(fit.names) == fit._labels.intercept:
         raise ValueError("the fit has no columns to learn from")
     with ops.scope():
         given = map_leaves(
@@ -73,18 +73,22 @@ def learn(
         )
     step = Step(learner, given)
     if groups is not None:
-        labels = groups_of(base_of(model).in_memory(), groups)
-        step = Step(InGroups(learner), (Groups.of(ops, labels, fit.length), given))
+        labels = groups_of(base_of(model)._in_memory(), groups)
+        step = Step(InGroups(learner), (Groups.of(ops, labels, fit._length), given))
     made = ops.run(_learn, model.status, data_of(fit), onward.then(step), name=name_of(learner))
     if not ops.is_traced() and int(made.status):
         raise ValueError(f"{name_of(learner)} could make no model from these rows")
-    along_path = None if made.values["path"] is None else step
+    along_path = None if made.values["_path"] is None else step
     if isinstance(learner, Tuned):
         along_path = Step(learner.learner, given)
     # Earlier steps have been joined to the learner's, and are held by their own results.
     held = made.frozen and Step(made.frozen.learner.steps[-1], made.frozen.given[-1])
-    fields: dict[str, Any] = made.values | {"afresh": step, "held": held, "along_path": along_path}
-    return Learned(made.status, model, False, **fields, has_smoother=made.has_smoother)
+    fields: dict[str, Any] = made.values | {
+        "_afresh": step,
+        "_held": held,
+        "_along_path": along_path,
+    }
+    return Learned(made.status, model, False, **fields, _has_smoother=made.has_smoother)
 
 
 @dataclass(frozen=True)
@@ -121,15 +125,15 @@ def _learn(ops: Ops, status: Array, data: Data, step: Step, *, name: str) -> _Ma
     values = {
         # The learner's own RSS may be that of a response which it has transformed.
         "rss": own_rss(sets, Fitted(fitted.predictor))[0],
-        "made": fitted.choices,
-        "predictor": fitted.predictor,
-        "path": fitted.path and path_of(sets, fitted),
+        "_made": fitted.choices,
+        "_predictor": fitted.predictor,
+        "_path": fitted.path and path_of(sets, fitted),
     }
     return _Made(status, blanked(ops, status, values), fitted.frozen, fitted.smoother is not None)
 
 
 def _on_host(model: Any) -> Any:
-    if base_of(model).in_memory().ops.is_traced():
+    if base_of(model)._in_memory()._ops.is_traced():
         raise TypeError(
             "jax cannot trace a scikit-learn estimator: write the model as a regx.Learner"
         )
@@ -137,8 +141,8 @@ def _on_host(model: Any) -> Any:
 
 
 def _of_estimator(fit: Fit, estimator: Any) -> OfEstimator:
-    has_names = fit.source is not None or fit.labels.rows is not None
-    names = fit.names[fit.labels.intercept :] if has_names else None
+    has_names = fit._source is not None or fit._labels.rows is not None
+    names = fit.names[fit._labels.intercept :] if has_names else None
     keyword = None if fit.weights is None else weight_keyword(estimator)
     return OfEstimator(clone(estimator), names, keyword)
 

@@ -37,56 +37,56 @@ class Learned(Procedure):
         For a scikit-learn estimator: its clone, fitted to all the rows.
     """
 
-    FIELDS: ClassVar = ("names", "coef", "r2", "complexity", "mse_path", "coef_path")
+    _FIELDS: ClassVar = ("names", "coef", "r2", "complexity", "mse_path", "coef_path")
 
     # The arrays of `made`, `predictor` and `path` are a batch of one.
     rss: Array
-    made: dict[str, Choice]
-    predictor: Any
-    path: ModelPath | None
-    afresh: Step
-    held: Step | None
-    along_path: Step | None
-    has_smoother: bool = static()
+    _made: dict[str, Choice]
+    _predictor: Any
+    _path: ModelPath | None
+    _afresh: Step
+    _held: Step | None
+    _along_path: Step | None
+    _has_smoother: bool = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         # An estimator may have threads of its own, or may not be safe in ours.
-        ops = self.inner.ops
-        return ops.one_at_a_time() if isinstance(self.predictor, Estimators) else ops
+        ops = self.inner._ops
+        return ops.one_at_a_time() if isinstance(self._predictor, Estimators) else ops
 
     @derived
     def choices(self) -> dict[str, Array]:
-        return {name: choice.values[0, ...] for name, choice in self.made.items()}
+        return {name: choice.values[0, ...] for name, choice in self._made.items()}
 
     @derived
     def r2(self) -> Array:
-        return 1 - ratio(self.ops, self.rss, onward_of(self).fit.tss)
+        return 1 - ratio(self._ops, self.rss, onward_of(self).fit.tss)
 
     @derived
     def coef(self) -> Array | None:
-        return self._coefficients(self.predictor)
+        return self._coefficients(self._predictor)
 
     @derived
     def complexity(self) -> Array | None:
-        return self.path and self.path.values[0, :]
+        return self._path and self._path.values[0, :]
 
     @derived
     def mse_path(self) -> Array | None:
-        measures = self.path.measures if self.path else None
+        measures = self._path.measures if self._path else None
         return measures["mse"][0, :] if measures and "mse" in measures else None
 
     @derived
     def coef_path(self) -> Array | None:
-        return self.path and self._coefficients(self.path.predictor)
+        return self._path and self._coefficients(self._path.predictor)
 
     @property
     def estimator(self) -> Any:
-        return self.predictor.fitted[0] if isinstance(self.predictor, Estimators) else None
+        return self._predictor.fitted[0] if isinstance(self._predictor, Estimators) else None
 
     def to_frame(self) -> Any:
         """The path, if there is one; and otherwise the coefficients."""
-        description = self.describe()
+        description = self._description()
         return to_frame(description.more[0] if description.more else description.table)
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,24 +95,24 @@ class Learned(Procedure):
     def _coefficients(self, predictor: Predictor) -> Array | None:
         if (linear := linear_part(predictor)) is None:
             return None
-        return coefficients(self.ops, linear, intercept=self.base.labels.intercept)[0, ...]
+        return coefficients(self._ops, linear, intercept=self.base._labels.intercept)[0, ...]
 
     @property
     def _recipe(self) -> Recipe:
-        steps = self.afresh, self.held, self.along_path
-        is_linear = self.has_smoother and self.along_path is not None
-        return Recipe(name_of(self.afresh.learner), *steps, self.has_smoother, is_linear)
+        steps = self._afresh, self._held, self._along_path
+        is_linear = self._has_smoother and self._along_path is not None
+        return Recipe(name_of(self._afresh.learner), *steps, self._has_smoother, is_linear)
 
     @property
     def _own_predictor(self) -> Predictor:
-        return self.predictor  # type: ignore[no-any-return]
+        return self._predictor  # type: ignore[no-any-return]
 
     def _notes(self) -> list[str]:
-        rows = self.base.labels.rows
+        rows = self.base._labels.rows
         notes = list(rows.notes) if rows else []
         notes += [
             f"{c.note[0].upper()}{c.note[1:]}."
-            for c in self.made.values()
+            for c in self._made.values()
             if c.note and c.values.any()
         ]
         return [
@@ -123,13 +123,13 @@ class Learned(Procedure):
     def _describe(self) -> Description:
         figures = {
             choice.label or name: choice.values[0]
-            for name, choice in self.made.items()
+            for name, choice in self._made.items()
             if choice.values.ndim == 1 and not choice.note
         }
         table, tables = Table("term", [], {}), []
         if self.coef is not None:
             table = Table("term", self.names, {"coef": self.coef}, most=200)
-        if (path := self.path) is not None and path.measures:
+        if (path := self._path) is not None and path.measures:
             reached = np.flatnonzero(path.reached[0])
             columns = {name: values[0, reached] for name, values in path.measures.items()}
             tables.append(Table(path.name, [f"{v:.6g}" for v in path.values[0, reached]], columns))

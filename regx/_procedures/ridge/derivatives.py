@@ -1,7 +1,7 @@
 """The ridge path's derivatives, which are worked out only if jax or torch asks for them.
 
 Ridge is smooth in X, y, the weights and the penalty, even where columns repeat each other. The
-fit's basis and a singular value decomposition are not. So here it is solved from the rows themselves.
+fit's basis and a singular value decomposition are not. So here it is solved from the rows.
 """
 
 from functools import partial

@@ -24,7 +24,7 @@ from regx._resampling.schemes import LeaveOneOut
 class Ridge(Procedure):
     """The ridge path, and the penalty with the least PRESS. Make one with `regx.ridge`."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("penalty", "names", "coef", "r2", "q2"),
         *("penalties", "df", "rss", "press", "gcv", "coef_path"),
     )
@@ -37,9 +37,9 @@ class Ridge(Procedure):
     rss: Array
     press: Array  #: exact, with the columns' scaling held fixed
     gcv: Array  #: n·RSS/(n − df)²
-    best: Array  #: the place of `penalty`
-    predictor: Linear
-    given: Array | None
+    _best: Array  #: the place of `penalty`
+    _predictor: Linear
+    _given: Array | None
 
     @derived
     def r2(self) -> Array:
@@ -57,23 +57,23 @@ class Ridge(Procedure):
         return to_frame(Table("penalty", host.penalties, columns))
 
     def _explained(self, errors: Array) -> Array:
-        ops = self.ops
-        return 1 - ratio(ops, ops.xp.take(errors, self.best[None])[0], onward_of(self).fit.tss)
+        ops = self._ops
+        return 1 - ratio(ops, ops.xp.take(errors, self._best[None])[0], onward_of(self).fit.tss)
 
     @property
     def _recipe(self) -> Recipe:
-        ops, path = self.ops, RidgePath(self.penalties.shape[0])
+        ops, path = self._ops, RidgePath(self.penalties.shape[0])
         with ops.scope():
             frozen = Step(AtPlace(RidgePath(1)), (ops.full((), 0, ops.integer), self.penalty[None]))
-        steps = _tuned(self.given), frozen, Step(path, self.penalties)
+        steps = _tuned(self._given), frozen, Step(path, self.penalties)
         return Recipe("ridge", *steps, has_smoother=True, path_is_linear=True)
 
     @property
     def _own_predictor(self) -> Predictor:
-        return self.predictor
+        return self._predictor
 
     def _notes(self) -> list[str]:
-        rows = self.base.labels.rows
+        rows = self.base._labels.rows
         notes = list(rows.notes) if rows else []
         if np.isnan(self.press).any():
             notes.append("With no penalty a row has a leverage of 1, so PRESS is undefined there.")
@@ -86,7 +86,7 @@ class Ridge(Procedure):
         return notes
 
     def _describe(self) -> Description:
-        figures = {"penalty": self.penalty, "df": self.df[self.best], "R²": self.r2, "Q²": self.q2}
+        figures = {"penalty": self.penalty, "df": self.df[self._best], "R²": self.r2, "Q²": self.q2}
         table = Table("term", self.names, {"coef": self.coef}, most=200)
         title = f"{title_of(self)}: the best of {len(self.penalties):,} penalties by leave-one-out"
         return Description(title, table, figures, self.notes)
@@ -104,8 +104,8 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
         0.01
     """
     onward = start_after(model, "ridge")
-    fit = onward.fit.in_memory()
-    ops, given = fit.ops, None
+    fit = onward.fit._in_memory()
+    ops, given = fit._ops, None
     if penalties is not None:
         with ops.scope():
             given = move(ops, as_array("penalties", penalties))
@@ -114,7 +114,7 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
                     f"penalties has shape {tuple(given.shape)}; it must be a number or a list"
                 )
             given = ops.copy(ops.xp.reshape(given, (-1,)))
-    if len(fit.names) == fit.labels.intercept:
+    if len(fit.names) == fit._labels.intercept:
         raise ValueError("the fit has no columns to shrink")
     count = len(DEFAULT) if given is None else given.shape[0]
     within_memory(f"{count:,} penalties", 64 * count * (len(fit.names) + 256), ops.memory())
@@ -122,7 +122,7 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
     if not ops.is_traced() and int(values["status"]):
         bad = (host := to_host(given))[~is_weight(np, host)][0]
         raise ValueError(f"penalties has {bad}; each must be finite and not negative")
-    return Ridge(inner=model, is_frozen=False, given=given, **values)
+    return Ridge(inner=model, is_frozen=False, _given=given, **values)
 
 
 def _tuned(penalties: Array | None) -> Step:
@@ -147,8 +147,8 @@ def _ridge(
         "rss": rss,
         "press": xp.where(xp.isfinite(mse), mse * n, xp.nan),
         "gcv": ratio(ops, n * rss, xp.where(n - df > n * 16 * ops.eps, n - df, 0.0) ** 2),
-        "predictor": fitted.predictor,
+        "_predictor": fitted.predictor,
     }
     penalties = path.values[0, :]
-    found = {"status": status, "penalties": penalties, "best": ops.first(penalties == penalty)}
+    found = {"status": status, "penalties": penalties, "_best": ops.first(penalties == penalty)}
     return blanked(ops, status, values) | found  # type: ignore[no-any-return]

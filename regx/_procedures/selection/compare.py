@@ -23,8 +23,8 @@ from regx._procedures.selection.criteria import CRITERIA, Models, every_criterio
 class Comparison(Result):
     """One entry for each model. The tests are of each model against the one before it."""
 
-    MEASURES: ClassVar = ("rank", "rss", "r2", "q2", *CRITERIA, "f_statistic", "p_value")
-    FIELDS: ClassVar = ("models", *MEASURES)
+    _MEASURES: ClassVar = ("rank", "rss", "r2", "q2", *CRITERIA, "f_statistic", "p_value")
+    _FIELDS: ClassVar = ("models", *_MEASURES)
 
     rank: Array
     rss: Array
@@ -42,7 +42,7 @@ class Comparison(Result):
     models: tuple[str, ...] = static()
 
     @property
-    def ops(self) -> Ops:
+    def _ops(self) -> Ops:
         return ops_of(self.rss)
 
     def _notes(self) -> list[str]:
@@ -60,7 +60,7 @@ class Comparison(Result):
         return notes
 
     def _describe(self) -> Description:
-        columns = {name: getattr(self, name) for name in self.MEASURES}
+        columns = {name: getattr(self, name) for name in self._MEASURES}
         table = Table("model", range(1, len(self.models) + 1), columns, digits=5)
         return Description("Models compared", table, notes=self.notes)
 
@@ -77,20 +77,20 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     """
     if len(fits) < 2:
         raise ValueError(f"compare needs at least two fits, as in compare(a, b); got {len(fits)}")
-    bases = [base_of(model).in_memory() for model in fits]
+    bases = [base_of(model)._in_memory() for model in fits]
     own = [final_fit(model, "has none of these criteria") for model in fits]
-    ops = bases[0].ops
+    ops = bases[0]._ops
     for place, base in enumerate(bases[1:], 2):
-        if (base.ops.name, base.ops.bits) != (ops.name, ops.bits):
+        if (base._ops.name, base._ops.bits) != (ops.name, ops.bits):
             raise TypeError(f"fits 1 and {place} differ in backend or dtype")
-        if base.length != bases[0].length:
+        if base._length != bases[0]._length:
             raise ValueError(
-                f"fits 1 and {place} use different rows ({bases[0].length:,} and "
-                f"{base.length:,}), so they cannot be compared: drop incomplete rows first"
+                f"fits 1 and {place} use different rows ({bases[0]._length:,} and "
+                f"{base._length:,}), so they cannot be compared: drop incomplete rows first"
             )
     transformations = [onward_of(model).transformation for model in fits]
-    parts = [(fit.factor, fit.summary, fit.press, fit.has_constant) for fit in own]
-    given = [(fit.status, fit.factor.response.values, fit.weights, fit.counts) for fit in bases]
+    parts = [(fit._factor, fit._summary, fit.press, fit.has_constant) for fit in own]
+    given = [(fit.status, fit._factor.response.values, fit.weights, fit.counts) for fit in bases]
     values, share, df, df_below = ops.run(_compare, parts, given, transformations)
     if not ops.is_traced() and int(values["status"]):
         if any(base.has_offset for base in bases):
@@ -105,7 +105,7 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     with ops.scope():
         p_value = distributions.partial_f_upper(ops, share, df, df_below)
     names = [
-        fit.formula or " + ".join(term.name for term in fit.labels.terms) or "1" for fit in own
+        fit.formula or " + ".join(term.name for term in fit._labels.terms) or "1" for fit in own
     ]
     return Comparison(**values, p_value=p_value, models=tuple(names))
 

@@ -19,7 +19,7 @@ from regx._procedures.selection.rule import Rule, Search
 
 def _measure(name: str, doc: str | None = None) -> Any:
     def get(path: "Path") -> Array:
-        return path.of_models(name)[..., : path.search.rss.shape[-1] - (not path.by_steps)]
+        return path._of_models(name)[..., : path._search.rss.shape[-1] - (not path._by_steps)]
 
     return property(get, doc=doc)
 
@@ -30,13 +30,13 @@ class Path(Result):
     The arrays have a fixed length, and are padded with NaN. `reached` marks the real entries.
     """
 
-    MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
-    FIELDS: ClassVar = ("selected", *MEASURES)
+    _MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
+    _FIELDS: ClassVar = ("selected", *_MEASURES)
 
-    fit: Fit  #: on all the candidates
-    root: Root
-    search: Search
-    rule: Rule = static()
+    _fit: Fit  #: on all the candidates
+    _root: Root
+    _search: Search
+    _rule: Rule = static()
 
     size = _measure("size", "The number of terms.")
     rank = _measure("rank", "p, with the intercept.")
@@ -51,12 +51,12 @@ class Path(Result):
         return _measure(name).fget(self)
 
     @property
-    def ops(self) -> Ops:
-        return self.fit.ops
+    def _ops(self) -> Ops:
+        return self._fit._ops
 
     @property
-    def by_steps(self) -> bool:
-        return self.rule.method != "exhaustive"
+    def _by_steps(self) -> bool:
+        return self._rule.method != "exhaustive"
 
     @property
     def reached(self) -> Array:
@@ -65,15 +65,15 @@ class Path(Result):
     @derived
     def selected(self) -> Array:
         """(models, terms) masks."""
-        return self.search.chosen[0, : self.reached.shape[0], :] & self.reached[:, None]
+        return self._search.chosen[0, : self.reached.shape[0], :] & self.reached[:, None]
 
     @property
     def moves(self) -> list[str]:
         """Each model's step, as "+ x1", or for best subsets its terms. Eager only."""
         host = self._single()
-        names = np.array([term.name for term in self.fit.labels.terms], object)
+        names = np.array([term.name for term in self._fit._labels.terms], object)
         masks = host.selected[host.reached]
-        if not self.by_steps:
+        if not self._by_steps:
             return [" + ".join(names[mask]) or "(none)" for mask in masks]
         term = (masks[1:] != masks[:-1]).argmax(axis=1)
         signs = np.where(masks[1:][np.arange(len(term)), term], "+", "-")
@@ -84,16 +84,16 @@ class Path(Result):
         fields = super().to_dict()
         return (
             fields
-            | {name: [fields[name][i] for i in reached] for name in self.FIELDS}
+            | {name: [fields[name][i] for i in reached] for name in self._FIELDS}
             | {"moves": self.moves}
         )
 
-    def table(self, names: dict[str, str], most: int = 60) -> Table:
+    def _table(self, names: dict[str, str], most: int = 60) -> Table:
         columns = {label: getattr(self, name)[self.reached] for name, label in names.items()}
         columns |= {k: v.astype(int) for k, v in columns.items() if k in ("size", "rank")}
-        return Table("step" if self.by_steps else "terms", self.moves, columns, most, digits=5)
+        return Table("step" if self._by_steps else "terms", self.moves, columns, most, digits=5)
 
-    def of_models(self, name: str) -> Array:
+    def _of_models(self, name: str) -> Array:
         """A measure of each of the search's models, which for best subsets end with the best."""
         if name == "p_value":
             return self._tests
@@ -106,19 +106,19 @@ class Path(Result):
     @derived
     def _with_press(self) -> dict[str, Array]:
         """It needs a pass over the rows, and the others do not."""
-        return self._values(press_along(self.fit, self.root, self.search, self.rule))
+        return self._values(press_along(self._fit, self._root, self._search, self._rule))
 
     @derived
     def _tests(self) -> Array:
-        ops, values = self.ops, self._from_rss
+        ops, values = self._ops, self._from_rss
         return ops.run(
-            _test_steps, values["rss"], values["rank"], self.fit.n, by_steps=self.by_steps
+            _test_steps, values["rss"], values["rank"], self._fit.n, by_steps=self._by_steps
         )
 
     def _values(self, press: Array | None) -> dict[str, Array]:
-        fit = self.fit
-        parts = fit.factor, fit.summary, fit.has_constant, self.root, self.search, press
-        return self.ops.run(_values, *parts, intercept=self.rule.intercept)
+        fit = self._fit
+        parts = fit._factor, fit._summary, fit.has_constant, self._root, self._search, press
+        return self._ops.run(_values, *parts, intercept=self._rule.intercept)
 
     def _notes(self) -> list[str]:
         reasons = {
@@ -133,8 +133,8 @@ class Path(Result):
         ]
 
     def _describe(self) -> Description:
-        shown = self.MEASURES if self.by_steps else self.MEASURES[:-1]
-        return Description("Selection path", self.table({m: m for m in shown}), notes=self.notes)
+        shown = self._MEASURES if self._by_steps else self._MEASURES[:-1]
+        return Description("Selection path", self._table({m: m for m in shown}), notes=self.notes)
 
 
 def _values(

@@ -15,7 +15,7 @@ _MOVES_ROUNDED = 16
 
 def press_along(fit: Fit, root: Root, search: Search, rule: Rule) -> Array:
     """`search` has a batch of one, and `root` is along the fit's own basis."""
-    ops = fit.ops
+    ops = fit._ops
     trail = ops.run(_retrace, root, search, rule=rule)
     if not ops.is_traced():  # Leave out the padding, but not so exactly that each call compiles.
         moves = int(ops.xp.sum(ops.real(trail.signs != 0)))

@@ -62,16 +62,16 @@ def select(
     """
     fit = start_after(model, "select", needs_all=("columns",)).fit
     if criterion == "press":
-        fit.in_memory()
+        fit._in_memory()
     model = _with_spare_columns(model)
     fit = onward_of(model).fit
-    rule = _rule(fit.labels, method, criterion, keep, max_terms)
+    rule = _rule(fit._labels, method, criterion, keep, max_terms)
     rule = _with_options(rule, n_best, p_enter, p_leave, time_limit)
     if method == "exhaustive":  # A larger subset would fit every row.
-        rule = replace(rule, most=min(rule.most, len(rule.keep) + max(fit.length, _ANY_SIZE)))
+        rule = replace(rule, most=min(rule.most, len(rule.keep) + max(fit._length, _ANY_SIZE)))
     _check_size(fit, rule)
 
-    ops, data = fit.ops, data_of(fit)
+    ops, data = fit._ops, data_of(fit)
     if method == "exhaustive":
         rankings = _ranked(ops, data, rule, progress)
         values = ops.run(_best_subsets, model.status, data, *rankings, rule=rule)
@@ -79,16 +79,16 @@ def select(
         values = ops.run(_stepped, model.status, data, rule=rule)
     if not ops.is_traced() and int(values["status"]):
         raise ValueError(_why_refused(fit, rule))
-    return Selection(inner=model, is_frozen=False, rule=rule, **values)
+    return Selection(inner=model, is_frozen=False, _rule=rule, **values)
 
 
 def _with_spare_columns(model: Fit | Procedure) -> Fit | Procedure:
     """So that each term has the columns of every coding that it can take. See `Term.codings`."""
     base = base_of(model)
-    if base.source is None or (found := base.source.widened(base.labels)) is None:
+    if base._source is None or (found := base._source.widened(base._labels)) is None:
         return model
     source, labels = found
-    return with_base(model, base.recoded(labels, source))
+    return with_base(model, base._recoded(labels, source))
 
 
 def _rule(labels: Labels, method: Any, criterion: Any, keep: Any, max_terms: Any) -> Rule:
@@ -158,7 +158,7 @@ def _with_options(rule: Rule, n_best: Any, enter: Any, leave: Any, time_limit: A
 
 
 def _check_size(fit: Fit, rule: Rule) -> None:
-    ops, (rows, columns) = fit.ops, fit.factor.design.columns.shape
+    ops, (rows, columns) = fit._ops, fit._factor.design.columns.shape
     cells = Select(rule).cells(rows, columns + 1)
     if rule.method == "exhaustive":
         cells += (rule.most + 1) * rule.n_best * rule.terms
@@ -232,8 +232,8 @@ def _fields(sets: Sets, status: Array, found: Search, rule: Rule) -> dict[str, A
     return {
         "status": status,
         "selected": selected[0, :] & (status == 0),
-        "predictor": blanked(ops, status, predictor),
-        "root": sets.root(),
-        "search": found._replace(rss=found.rss + blank(ops, status)),
+        "_predictor": blanked(ops, status, predictor),
+        "_root": sets.root(),
+        "_search": found._replace(rss=found.rss + blank(ops, status)),
         **dict.fromkeys(("subsets", "subset_values", "rss_by_size")),
     }

@@ -24,50 +24,50 @@ from regx._procedures.selection.stop import REASONS, Stop
 class Selection(Procedure):
     """Chosen terms, and how they were chosen. Make one with `regx.select`."""
 
-    FIELDS: ClassVar = (
+    _FIELDS: ClassVar = (
         *("method", "criterion", "terms", "selected", "names", "coef", "score", "n_steps"),
         *("proven", "rss_by_size", "subsets", "subset_values"),
     )
 
     selected: Array  #: a mask over the terms, with the intercept left out
-    predictor: Linear
-    root: Root
-    search: Search
+    _predictor: Linear
+    _root: Root
+    _search: Search
     #: For "exhaustive" only: (sizes, n_best, terms) masks, best first; all False past the last.
     subsets: Array | None
     #: Their RSS, or with that criterion their PRESS; NaN past the last.
     subset_values: Array | None
     #: Entry k is the least RSS of any k terms.
     rss_by_size: Array | None
-    rule: Rule = static()
+    _rule: Rule = static()
 
     @property
     def method(self) -> str:
-        return self.rule.method
+        return self._rule.method
 
     @property
     def criterion(self) -> str | None:
-        return self.rule.criterion
+        return self._rule.criterion
 
     @property
     def terms(self) -> tuple[str, ...]:
         """The selected terms' names. Eager only."""
-        return tuple(self.base.labels.terms[term].name for term in self._chosen())
+        return tuple(self.base._labels.terms[term].name for term in self._chosen())
 
     @derived
     def coef(self) -> Array:
         """For every column, intercept first: 0 where it is not selected, and NaN where aliased."""
-        return self.ops.run(coefficients, self.predictor, intercept=self.rule.intercept)[0, :]
+        return self._ops.run(coefficients, self._predictor, intercept=self._rule.intercept)[0, :]
 
     @derived
     def n_steps(self) -> Array:
         """The number of moves. For "exhaustive", the largest size."""
-        return self.search.last[0] - (self.method == "exhaustive")
+        return self._search.last[0] - (self.method == "exhaustive")
 
     @derived
     def proven(self) -> Array:
         """Whether an exhaustive search ran to its end. False for the other methods."""
-        return (self.search.stop[0] == Stop.FINISHED.value) & (self.method == "exhaustive")
+        return (self._search.stop[0] == Stop.FINISHED.value) & (self.method == "exhaustive")
 
     @derived
     def score(self) -> Array:
@@ -77,7 +77,7 @@ class Selection(Procedure):
     @derived
     def path(self) -> Path:
         """Every criterion at every step, or for the best subset of each size."""
-        return Path(self.status, onward_of(self.inner).fit, self.root, self.search, self.rule)
+        return Path(self.status, onward_of(self.inner).fit, self._root, self._search, self._rule)
 
     @derived
     def fit(self) -> Fit:
@@ -88,7 +88,7 @@ class Selection(Procedure):
     def full_fit(self) -> Fit:
         """The fit of all the candidates, with no spare columns."""
         fit = onward_of(self.inner).fit
-        return with_terms(fit, list(range(self.rule.terms))) if self.rule.codings else fit
+        return with_terms(fit, list(range(self._rule.terms))) if self._rule.codings else fit
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"path": self.path.to_dict()}
@@ -98,7 +98,7 @@ class Selection(Procedure):
         return self.path.to_frame()
 
     def _of_selected(self, name: Any) -> Array:
-        return self.ops.xp.take(self.path.of_models(name), self.search.last)[0]
+        return self._ops.xp.take(self.path._of_models(name), self._search.last)[0]
 
     def _chosen(self) -> list[int]:
         if not self._has_values():
@@ -106,53 +106,53 @@ class Selection(Procedure):
                 "terms and fit depend on values, so a traced or batched selection has neither: "
                 "use selected and coef"
             )
-        return np.flatnonzero(self.ops.to_host(self.selected)).tolist()
+        return np.flatnonzero(self._ops.to_host(self.selected)).tolist()
 
     @property
     def _recipe(self) -> Recipe:
-        rule = replace(self.rule, n_best=1)
+        rule = replace(self._rule, n_best=1)
         along_path = Step(Select(_through_every_size(rule)))
         if self.is_frozen:
-            along_path = Step(KeepEachSize(rule), self.search)
+            along_path = Step(KeepEachSize(rule), self._search)
         steps = Step(Select(rule)), Step(Keep(rule), self.selected), along_path
         return Recipe(self._name, *steps, has_smoother=True, path_is_linear=self.is_frozen)
 
     @property
     def _own_predictor(self) -> Predictor:
-        return self.predictor
+        return self._predictor
 
     @property
     def _onward(self) -> Onward:
-        with self.ops.scope():
-            columns = self.rule.coded_columns(self.ops, self.selected)
+        with self._ops.scope():
+            columns = self._rule.coded_columns(self._ops, self.selected)
         onward = onward_of(self.inner)
-        return onward._replace(columns=columns, widest=self.rule.widest, terms=self._chosen)
+        return onward._replace(columns=columns, widest=self._rule.widest, terms=self._chosen)
 
     @property
     def _name(self) -> str:
-        by = "p-values" if self.criterion == "p_value" else self.rule.judge.label
+        by = "p-values" if self.criterion == "p_value" else self._rule.judge.label
         name = f"{self.method} selection by {by}"
-        is_limited = self.rule.most < min(self.rule.terms, self.base.length)
-        return f"{name}, to {self.rule.most} terms" if is_limited else name
+        is_limited = self._rule.most < min(self._rule.terms, self.base._length)
+        return f"{name}, to {self._rule.most} terms" if is_limited else name
 
     def _notes(self) -> list[str]:
-        base, stop = self.base, Stop(int(self.search.stop[0]))
-        notes = list(base.labels.rows.notes) if base.labels.rows else []
-        if base.labels.rows and base.labels.rows.dropped:
+        base, stop = self.base, Stop(int(self._search.stop[0]))
+        notes = list(base._labels.rows.notes) if base._labels.rows else []
+        if base._labels.rows and base._labels.rows.dropped:
             notes.append("Every model uses the same rows, whichever terms it has.")
         if stop in REASONS:
             notes.append(REASONS[stop])
         if np.isnan(self._of_selected("press")):
             notes.append("A row's leverage is 1, so the selected model has no Q².")
-        if base.counts is not None and base.n != base.length:
+        if base.counts is not None and base.n != base._length:
             notes.append(
                 "Here Q² leaves out every copy of a row together; that of a fit, one copy."
             )
-        if base.has_constant and not self.rule.intercept:
+        if base.has_constant and not self._rule.intercept:
             notes.append("R² and Q² are about the mean at every step, as for the full model.")
-        if self.ops.bits == 32 and self.method == "exhaustive" and base.n > 100_000:
+        if self._ops.bits == 32 and self.method == "exhaustive" and base.n > 100_000:
             notes.append("Over so many rows, float32 cannot rank close subsets: use float64.")
-        if self.ops.bits == 32 and self.full_fit.aliased.any():
+        if self._ops.bits == 32 and self.full_fit.aliased.any():
             notes.append("Some columns are aliased. Try float64: it tells more of them apart.")
         return [
             *notes,
@@ -164,17 +164,17 @@ class Selection(Procedure):
         shown = {"size": "size", "rss": "RSS", "r2": "R²", "q2": "optimistic Q²"}
         figures = {"R²": self._of_selected("r2"), "optimistic Q²": self._of_selected("q2")}
         if self.criterion in CRITERIA:
-            shown[self.criterion] = self.rule.judge.label
-            figures[self.rule.judge.label] = self.score
+            shown[self.criterion] = self._rule.judge.label
+            figures[self._rule.judge.label] = self.score
         elif self.criterion == "p_value":
             shown["p_value"] = "p"
         title = f"{title_of(self)}: {' + '.join(self.terms) or 'no term'}"
-        table = self.path.table(shown) if self.rule.n_best == 1 else self._runners_up()
+        table = self.path._table(shown) if self._rule.n_best == 1 else self._runners_up()
         return Description(title, table, figures, self.notes)
 
     def _runners_up(self) -> Table:
         assert self.subsets is not None
-        names = np.array([term.name for term in self.base.labels.terms], object)
+        names = np.array([term.name for term in self.base._labels.terms], object)
         found = np.nonzero(np.isfinite(self.subset_values))  # type: ignore[arg-type]
         labels = [" + ".join(names[mask]) or "(none)" for mask in self.subsets[found]]
         value = "PRESS" if self.criterion == "press" else "RSS"
