@@ -13,7 +13,8 @@ import numpy as np
 from array_api_compat import cupy as compat
 
 from regx._backend import cupy_kernels as kernels
-from regx._backend.ops import Array, BackendError, Ops, T
+from regx._backend.ops import BackendError, Ops, T
+from regx._backend.ops import NativeArray as Array
 
 # `kth_smallest` settles this many bits in a pass.
 _DIGIT_BITS = 11

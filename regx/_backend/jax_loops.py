@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import PartitionSpec
 
-from regx._backend.ops import Array, Ops, R, T, Tick
+from regx._backend.ops import NativeArray as Array
+from regx._backend.ops import Ops, R, T, Tick
 from regx._backend.tree import leaves, map_leaves
 
 AXIS = "resamples"

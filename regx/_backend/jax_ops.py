@@ -16,7 +16,8 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from regx._backend.jax_loops import AXIS, JaxLoops, any_of
-from regx._backend.ops import NO_DERIVATIVE, Array, Arrays, Ops, Shapes, T
+from regx._backend.ops import NO_DERIVATIVE, Arrays, Ops, Shapes, T
+from regx._backend.ops import NativeArray as Array
 
 with jax.core.eval_context():
     _OUTERMOST = get_opaque_trace_state()

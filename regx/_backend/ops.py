@@ -22,6 +22,8 @@ from regx._backend.tree import leaves, map_leaves, with_leaves
 #: An array of any backend. They share the standard's part of numpy's methods, so a type checker
 #: and an editor take it as numpy's; and it accepts the others' too.
 Array: TypeAlias = NDArray[Any] | Any
+#: In an adapter, which uses its library's own methods.
+NativeArray: TypeAlias = Any
 Arrays: TypeAlias = tuple[Array, ...]
 Shapes: TypeAlias = Sequence[tuple[int, ...]]
 Tick: TypeAlias = Callable[[int], None]
@@ -367,7 +369,8 @@ class Ops:
         xp = self.xp
         rows = indices.shape[0]
         flat = xp.astype(indices, self.integer) + length * self.arange(rows)[:, None]
-        edges = xpx.searchsorted(xp.sort(xp.reshape(flat, (-1,))), self.arange(rows * length + 1))
+        cells: NativeArray = self.arange(rows * length + 1)
+        edges = xpx.searchsorted(xp.sort(xp.reshape(flat, (-1,))), cells)
         return xp.reshape(edges[1:] - edges[:-1], (rows, length))
 
     def kth_smallest(self, words: Array, k: int) -> Array:
@@ -408,7 +411,7 @@ class Ops:
         """Row i times row j, for i = 0, 1, … and j = 0 … i."""
         xp = self.xp
         index = self.arange(rows.shape[0])
-        place = self.arange(rows.shape[0] * (rows.shape[0] + 1) // 2)
+        place: NativeArray = self.arange(rows.shape[0] * (rows.shape[0] + 1) // 2)
         first = xpx.searchsorted(index * (index + 1) // 2, place, side="right") - 1
         second = place - first * (first + 1) // 2
         return xp.take(rows, first, axis=0) * xp.take(rows, second, axis=0)

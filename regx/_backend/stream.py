@@ -124,12 +124,8 @@ def _top(position: Array, first: Array, second: Array, *, bits: int, signed: boo
 
 def _draw(ops: Ops, seed: Array, resamples: Array, n: int, make: Callable[..., Array]) -> Array:
     positions = ops.arange(n, ops.word)[None, :]
-    (drawn,), _ = ops.blocks(
-        lambda _, *key: ((make(positions, *key),), ()),
-        None,
-        *_keys(ops, seed, resamples),
-        size=max(ops.chain_cells // max(n, 1), 1),
-    )
+    size, keys = max(ops.chain_cells // max(n, 1), 1), _keys(ops, seed, resamples)
+    drawn, _ = ops.blocks(lambda _, *key: (make(positions, *key), None), None, *keys, size=size)
     return drawn
 
 

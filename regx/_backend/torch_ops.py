@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from array_api_compat import torch as compat
 
-from regx._backend.ops import NO_DERIVATIVE, Array, Arrays, Ops, Shapes, T
+from regx._backend.ops import NO_DERIVATIVE, Arrays, Ops, Shapes, T
+from regx._backend.ops import NativeArray as Array
 from regx._backend.tree import leaves, map_leaves
 
 

@@ -75,7 +75,7 @@ def factor_of(ops: Ops, whole: Condensed, intercept: bool) -> tuple[Factor, Arra
         data += [mean[None], mean + spokes, mean - spokes]
         totals += [top[:1] ** 2 * (1 - len(spokes) / far**2), light]
         weights += [[np.exp(whole.log_weights / whole.n)], light]
-        counts += [[whole.n], 0 * light]
+        counts += [[whole.n], np.zeros_like(light)]
     table, total, each = (ops.asarray(np.concatenate(a)) for a in (data, totals, weights))
     columns = np.column_stack([ops.full(len(table), 1.0)] * intercept + [table[:, :-1]])
     design, response = factorise(
@@ -113,12 +113,12 @@ def _triangle_of(ops: Ops, rows: Carried, centre: Array) -> Array:
     if not len(weights):
         return ops.full((0, width), 0.0)
 
-    def kernel(w: Array | None, block: Array) -> tuple[tuple[()], tuple[Array]]:
+    def kernel(w: Array | None, block: Array) -> tuple[None, Array]:
         block = _from_centre(block, centre)
-        return (), (ops.cross(weigh(block, w), block),)
+        return None, ops.cross(weigh(block, w), block)
 
     plain = (weights == 1).all()
-    (gram,) = ops.blocks(
+    gram = ops.blocks(
         kernel, None if plain else weights, rows.data, size=block_rows(ops, rows.data)
     )[1]
     upper = ops.cholesky(gram).T
@@ -140,16 +140,16 @@ def _has_high_leverage(
         return np.zeros(len(rows.data), bool)
     least = _HIGH * max(values[-1], LIMITS[ops.bits].aliased) ** 2
 
-    def kernel(w: Array, block: Array) -> tuple[tuple[Array], tuple[()]]:
+    def kernel(w: Array, block: Array) -> tuple[Array, None]:
         # Most rows are too near the centre to need the product.
         scaled = (block - centre) / scale[1:]
         high = w * (np.vecdot(scaled, scaled) + 1 / scale[0] ** 2) > least
         basis = _from_centre(block[high], centre) @ to_basis
         high[high] = w[high] * np.vecdot(basis, basis) > _HIGH
-        return (high,), ()
+        return high, None
 
     size = block_rows(ops, rows.data)
-    return ops.blocks(kernel, rows.weights * rows.counts, rows.data, size=size)[0][0]
+    return ops.blocks(kernel, rows.weights * rows.counts, rows.data, size=size)[0]
 
 
 def _from_centre(data: Array, centre: Array) -> Array:

@@ -45,7 +45,7 @@ def delete_rows(ops: Ops, factor: Factor, own: Array | None, careful: bool = Tru
     rss = factor.response.rss - weigh(residuals * deleted, own)
     delicate = high | (rss < _LITTLE * factor.response.rss)
 
-    def from_other_rows(members: Array) -> tuple[Array, ...]:
+    def from_other_rows(members: Array) -> tuple[Array, Array, Array, Array]:
         # H is a projection with He = 0, so sums over the other rows give 1 − h and e.
         h, e, near_one = (xp.take(a, members) for a in (leverage, residuals, high))
         others = ops.real(members[:, None] != ops.arange(rows))

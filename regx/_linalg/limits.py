@@ -28,6 +28,8 @@ class Limits(NamedTuple):
     tie: float
     #: Past this variance inflation, a selection does not work from the Gram matrix.
     inflation: float
+    #: Past this one, a model is made afresh when a column leaves it.
+    removable: float
 
 
 LIMITS = {
@@ -44,6 +46,7 @@ LIMITS = {
         orthogonal=1e-12,
         tie=1e-10,
         inflation=1e4,
+        removable=1e12,
     ),
     32: Limits(
         aliased=4 * 2.0**-23,
@@ -58,5 +61,6 @@ LIMITS = {
         orthogonal=1e-5,
         tie=1e-6,
         inflation=30.0,
+        removable=1e5,
     ),
 }

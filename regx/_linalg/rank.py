@@ -82,7 +82,7 @@ def tall_triangle(ops: Ops, data: Array, centre: Array, weights: Array | None) -
     while (rows := matrix.shape[0]) > 2 * size:
         whole = (rows - 1) // size * size
         stack = xp.reshape(matrix[:whole, :], (-1, size, columns))
-        (small,), _ = ops.blocks(lambda _, a: ((ops.triangle(a),), ()), None, stack, size=8)
+        small, _ = ops.blocks(lambda _, some: (ops.triangle(some), None), None, stack, size=8)
         matrix = xp.concat([xp.reshape(small, (-1, columns)), matrix[whole:, :]])
     return ops.triangle(matrix)
 

@@ -129,12 +129,12 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
     def product(basis: Array, weights: Array, vectors: Array) -> Array:
         narrow = xp.astype(vectors, basis.dtype, copy=False)
 
-        def kernel(live: Array | None, block: Array, w: Array) -> tuple[tuple[()], tuple[Array]]:
+        def kernel(live: Array | None, block: Array, w: Array) -> tuple[None, Array]:
             image = narrow @ block.T
             image *= w.T if live is None else w.T * xp.astype(live, w.dtype)
-            return (), (ops.real(ops.cross(image.T, block)),)
+            return None, ops.real(ops.cross(image.T, block))
 
-        return ops.blocks(kernel, None, basis, weights.T, size=size)[1][0]
+        return ops.blocks(kernel, None, basis, weights.T, size=size)[1]
 
     operands = factor.design.basis, weights
     stages = [(operands, error, most)]
@@ -146,12 +146,12 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
     def solver(right: Array) -> tuple[Array, Array]:
         scale = xp.sqrt(xp.vecdot(right, right))[:, None] + ops.tiny
         right = right / scale
-        state = (xp.zeros_like(right), right, right, xp.vecdot(right, right))
+        state = _Descent(xp.zeros_like(right), right, right, xp.vecdot(right, right))
         converged = ops.full(right.shape[0], 1.0)
         for arrays, goal, steps in stages:
             state = _descend(ops, partial(product, *arrays), state, goal**2, steps)
-            converged = converged * ops.real(state[3] <= goal**2)
-        return state[0] * scale, converged
+            converged = converged * ops.real(state.square <= goal**2)
+        return state.solution * scale, converged
 
     residuals = factor.response.residuals
     right, squares = (weights * residuals) @ factor.design.basis, weights @ residuals**2
@@ -159,13 +159,20 @@ def solve_iteratively(ops: Ops, factor: Factor, weights: Array, most: int) -> Co
     return _correction(ops, factor, shift, right, squares, converged > 0)
 
 
+class _Descent(NamedTuple):
+    solution: Array
+    residual: Array
+    direction: Array
+    square: Array  # of the residual
+
+
 def _descend(
-    ops: Ops, apply: Callable[[Array], Array], state: tuple[Array, ...], goal: float, most: int
-) -> tuple[Array, ...]:
+    ops: Ops, apply: Callable[[Array], Array], state: _Descent, goal: float, most: int
+) -> _Descent:
     """Conjugate gradient steps, until each member's squared residual is within `goal`."""
     xp = ops.xp
 
-    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(state: _Descent) -> _Descent:
         x, residual, direction, square = state
         image = apply(direction)
         # A member that has converged stands still, so its answer ignores its batch.
@@ -174,9 +181,9 @@ def _descend(
         residual = residual - length * image
         smaller = xp.vecdot(residual, residual)
         turned = xp.where(moving, residual + (smaller / square)[:, None] * direction, direction)
-        return x + length * direction, residual, turned, smaller
+        return _Descent(x + length * direction, residual, turned, smaller)
 
-    return ops.until(lambda state: xp.all(state[3] <= goal), step, state, most)
+    return ops.until(lambda state: xp.all(state.square <= goal), step, state, most)
 
 
 def _correction(

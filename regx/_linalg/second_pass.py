@@ -57,7 +57,8 @@ def precise_pass(
         return basis, (ops.cross(weigh(basis, w), basis), exact, small)
 
     size = block_rows(ops, data, 4)
-    basis, (gram, exact, small) = ops.blocks(kernel, weights, data, size=size)
+    basis, sums = ops.blocks(kernel, weights, data, size=size)
+    gram, exact, small = sums
     return Pass(basis, gram[:-1, :-1], (exact + small)[:-1])
 
 

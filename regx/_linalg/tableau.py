@@ -11,6 +11,7 @@ along a few fixed random directions. A residual no longer than its shadow is ali
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
+from regx._backend.tree import map_leaves
 from regx._linalg.limits import LIMITS
 from regx._linalg.root import Root
 
@@ -99,6 +100,9 @@ def settle(
     """
     if not wanted.shape[1]:
         return tableau
+    if first is None:
+        first = tableau.active[:, :-1]
+        tableau = _renewed(ops, root, tableau, wanted)
 
     def step(_: Any, state: tuple[Tableau, Array, Array]) -> tuple[Tableau, Array, Array]:
         moved, _ = pivot(ops, root, *state)
@@ -106,6 +110,24 @@ def settle(
 
     start = tableau, *next_move(ops, tableau, wanted, first)
     return ops.loop(lambda state: ops.xp.any(state[2]), step, start, 2 * wanted.shape[1])[0]
+
+
+def _renewed(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> Tableau:
+    """Empty, for a member that is to lose a column from a model with a very long dual.
+
+    The update would cancel, and leave little but rounding. So the smaller model is made afresh.
+    """
+    xp, vectors = ops.xp, tableau.vectors[:, :-1, :-SHADOW]
+    is_long = xp.vecdot(vectors, vectors) > LIMITS[ops.bits].removable
+    active = tableau.active[:, :-1]
+    frail = xp.any(active & is_long, axis=1) & xp.any(active & ~wanted, axis=1)
+
+    def chosen(fresh: Array, old: Array) -> Array:
+        return xp.where(xp.reshape(frail, (-1,) + (1,) * (old.ndim - 1)), fresh, old)
+
+    return ops.rarely(
+        xp.any(frail), lambda: map_leaves(chosen, empty(ops, root), tableau), lambda: tableau
+    )
 
 
 def duals(ops: Ops, tableau: Tableau) -> Array:
@@ -122,7 +144,24 @@ def solution(ops: Ops, root: Root, tableau: Tableau, wanted: Array) -> tuple[Arr
     targets = xp.stack([fitted, times(columns.mT, mixture)], axis=2)
     found = to_coef @ targets
     found = found + to_coef @ (targets - columns.mT @ found)
+    # Where a model is all but aliased, even that correction leaves coefficients that miss the fit.
+    missed = fitted - times(columns.mT, found[:, :, 0])
+    found = ops.redo(
+        xp.vecdot(missed, missed) > LIMITS[ops.bits].outside ** 2,
+        lambda members: _by_qr(ops, *ops.take((columns, tableau.active[:, :-1], targets), members)),
+        found,
+        size=1,
+    )
     return xp.where(aliased, xp.nan, found[:, :, 0]), mixture - found[:, :, 1]
+
+
+def _by_qr(ops: Ops, columns: Array, active: Array, targets: Array) -> Array:
+    """Least squares on the `active` columns. A row for each of the others holds it at 0."""
+    xp, count = ops.xp, columns.shape[1]
+    rows = xp.concat([(columns * ops.real(active)[:, :, None]).mT, targets], axis=2)
+    held = ops.eye(count, rows.shape[2]) * ops.real(~active)[:, :, None]
+    upper = ops.triangle(xp.concat([rows, held], axis=1))
+    return ops.solve(upper[:, :count, :count], upper[:, :count, count:])
 
 
 def orthonormal(ops: Ops, blocks: Array, dual: Array, usable: Array) -> Array:

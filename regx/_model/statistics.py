@@ -72,7 +72,9 @@ def summarise(
         y = y - constant * xp.sum(weigh(y, factor.design.weights)) / factor.design.total
     tss = ops.spoiled_by(rss, xp.sum(weigh(y * y, factor.design.weights)))
     tss = xp.where(tss <= (LIMITS[ops.bits].perfect * factor.response.norm) ** 2, 0.0, tss)
-    mss = xp.where((p == constant) | (rss > tss), 0 * tss, tss - rss)
+    mss = xp.where(
+        (p == constant) | (rss > tss), ops.spoiled_by(tss, xp.zeros_like(tss)), tss - rss
+    )
     variance = ratio(ops, rss, n - p)
 
     deviance = xp.where(perfect, -xp.inf, n * xp.log(xp.where(perfect, 1.0, rss / n)))

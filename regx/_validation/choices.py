@@ -146,6 +146,7 @@ class Choices(Result):
             tables.append(Table("most frequent", labels, shares, digits=3))
         if (path := self._by_size) is not None:
             reached = np.flatnonzero(path.resamples)
+            columns: dict[str, Any]
             columns = {"MSE": self.mse_by_size, "Q²": self.q2_by_size, "resamples": path.resamples}
             columns = {name: values[reached] for name, values in columns.items()}
             labels = [f"{value:.6g}" for value in path.complexity[reached]]

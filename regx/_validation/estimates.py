@@ -16,7 +16,7 @@ class Mean(NamedTuple):
     """As two sums, so that those of several blocks add up."""
 
     total: Array
-    count: Array
+    number: Array
 
 
 class ResampleTotals(NamedTuple):

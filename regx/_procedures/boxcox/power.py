@@ -48,7 +48,9 @@ def inverse(ops: Ops, values: Array, lam: Array, scale: Array) -> Array:
     lam = xp.where(abs(lam) < _NEARLY_ZERO, _NEARLY_ZERO, lam)
     beyond = lam * values <= -1
     found = scale * xp.exp(xp.log1p(xp.where(beyond, 0.0, lam * values)) / lam)
-    return xp.where(beyond, xp.where(lam > 0, 0 * found, xp.nan), found)
+    return xp.where(
+        beyond, xp.where(lam > 0, ops.spoiled_by(found, xp.zeros_like(found)), xp.nan), found
+    )
 
 
 class Power(NamedTuple):

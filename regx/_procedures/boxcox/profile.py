@@ -167,7 +167,7 @@ def _power_sums(
 
 
 def _monomials(ops: Ops, place: Array) -> Array:
-    terms = [0 * place + 1]
+    terms = [ops.xp.ones_like(place)]
     for _ in range(6):
         terms.append(terms[-1] * place)
     return ops.xp.concat(terms, axis=2)

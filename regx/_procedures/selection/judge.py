@@ -75,7 +75,7 @@ class Judge:
         if rule.criterion in CRITERIA and rule.stops:
             same = Change(0.0, 0.0, rank + int(rule.intercept), scales.n, scales.variance)
             staying = rule.judge.loss(xp, same) + (
-                0 * rss if effects.press is None else effects.press - old
+                xp.zeros_like(rss) if effects.press is None else effects.press - old
             )
             staying = xp.minimum(staying, self.huge)
             helps = loss < staying - scales.slack(xp, self.tie, staying)

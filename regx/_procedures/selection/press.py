@@ -10,6 +10,7 @@ from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._procedures.selection.rule import Rule, Search
 
+# The number of moves is rounded up to a multiple of this.
 _MOVES_ROUNDED = 16
 
 
@@ -24,7 +25,7 @@ def press_along(fit: Fit, root: Root, search: Search, rule: Rule) -> Array:
             name: getattr(trail, name)[:moves, ...] for name in ("directions", "signs", "models")
         }
         trail = trail._replace(**cut)
-    return ops.spoiled_by(search.rss[0, :], ops.run(_press, data_of(fit), trail))
+    return ops.spoiled_by(search.rss[0, :], ops.run(_press, data_of(fit), trail, rule=rule))
 
 
 class _Trail(NamedTuple):
@@ -36,6 +37,13 @@ class _Trail(NamedTuple):
     residuals: Array  # (models, r)
 
 
+class _Retracing(NamedTuple):
+    table: tableau.Tableau
+    at: Array  # the model that it is moving to
+    count: Array  # of the moves so far
+    trail: _Trail
+
+
 def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
     xp, length = ops.xp, root.vectors.shape[2]
     wanted, models = rule.columns_of(ops, search.chosen[0, ...]), search.rss.shape[1]
@@ -43,8 +51,10 @@ def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
         min(rule.widest, length) if rule.method == "exhaustive" else max(map(len, rule.columns))
     )
     most = length + 2 * widest * models
+    # Adding a column is accurate however collinear they are, so elimination is retraced backwards.
+    onward = -1 if rule.method == "backward" else 1
 
-    def step(_: Any, state: tuple[Any, ...]) -> tuple[Any, ...]:
+    def step(_: Any, state: _Retracing) -> _Retracing:
         table, at, count, trail = state
         column, go = tableau.next_move(ops, table, xp.take(wanted, at, axis=0))
         sign = ops.real(go) * (1 - 2 * ops.real(ops.pick(table.active, column)))
@@ -52,7 +62,8 @@ def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
         places, values = (count, count, count, at), (direction, sign, at, table.residuals)
         trail = _Trail(*map(ops.put, trail, places, values))
         arrived = ~tableau.next_move(ops, table, xp.take(wanted, at, axis=0))[1]
-        return table, at + xp.astype(arrived, at.dtype), count + xp.astype(go, at.dtype), trail
+        at, count = at + onward * xp.astype(arrived, at.dtype), count + xp.astype(go, at.dtype)
+        return _Retracing(table, at, count, trail)
 
     zero = ops.full(1, 0, ops.integer)
     trail = _Trail(
@@ -61,13 +72,16 @@ def _retrace(ops: Ops, root: Root, search: Search, *, rule: Rule) -> _Trail:
         ops.full(most + 1, 0, ops.integer),
         ops.full((models, length), 0.0),
     )
-    start = tableau.empty(ops, root), zero, zero, trail
-    return ops.loop(lambda state: (state[1] <= search.last)[0], step, start, most + models)[3]
+    last = xp.astype(search.last, ops.integer)
+    start = _Retracing(tableau.empty(ops, root), zero if onward > 0 else last, zero, trail)
+    end = ops.loop(lambda now: ((now.at >= 0) & (now.at <= last))[0], step, start, most + models)
+    return end.trail
 
 
-def _press(ops: Ops, data: Data, trail: _Trail) -> Array:
+def _press(ops: Ops, data: Data, trail: _Trail, *, rule: Rule) -> Array:
     xp, sets = ops.xp, data.sets(ops)
-    has_moved = trail.models <= ops.arange(trail.residuals.shape[0])[:, None]
+    places = ops.arange(trail.residuals.shape[0])[:, None]
+    has_moved = trail.models >= places if rule.method == "backward" else trail.models <= places
     signs = trail.signs * ops.real(has_moved)
     models = Submodels(trail.residuals[None, ...], trail.directions[None, ...], signs[None, ...])
     found = press(sets, models)[0, :] * sets.root().scale[0, -1] ** 2

@@ -94,7 +94,7 @@ def as_search(ops: Ops, root: Root, ranking: Ranking, *, rule: Rule) -> Search:
         wanted,
     )
     last = ops.full(batch, models - 1, ops.integer)
-    stop = xp.where(ranking.proven, 0 * last, Stop.TIME_LIMIT.value)
+    stop = xp.where(ranking.proven, xp.zeros_like(last), Stop.TIME_LIMIT.value)
     refused = ~found[:, -1] | xp.isnan(scales_of(ops, root, rule).variance[:, 0])
     rank, coef, null = rest
     rss, stop = xp.where(found, rss, xp.nan), xp.where(refused, Stop.REFUSED.value, stop)
