@@ -14,7 +14,6 @@ from regx._cli.options import (
     Model,
     Paths,
     Resampling,
-    Rules,
     Search,
     Steps,
     path_of,
@@ -23,6 +22,9 @@ from regx._cli.options import (
 from regx._display import plain
 from regx._report.files import format_of, refuse_overwriting
 from regx._tables.origin import identity_of
+from regx.plot._options import RulesName
+
+_BAD_INPUT = 2  # the exit status
 
 app = App(name="regx", help="Can this linear model be trusted?", version=regx.__version__)
 
@@ -34,7 +36,7 @@ def report(
     out: Paths = None,
     steps: Steps = Steps(),
     resampling: Resampling = Resampling(),
-    rules: Rules = "textbook",
+    rules: RulesName = "textbook",
     test: str | None = None,
 ) -> None:
     """Make every check that applies, and say whether the model can be trusted.
@@ -71,7 +73,7 @@ def report(
 
 
 @app.command
-def fit(model: Model, *, rules: Rules = "textbook") -> None:
+def fit(model: Model, *, rules: RulesName = "textbook") -> None:
     """Fit a model, and list the rows to look at.
 
     Parameters
@@ -186,4 +188,4 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
         print(f"regx: {plain(' '.join(message.split()))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(_BAD_INPUT)

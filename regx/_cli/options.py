@@ -11,7 +11,6 @@ import regx
 Flag = Annotated[bool, Parameter(negative=())]
 Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
 Paths = Annotated[list[str] | None, Parameter(negative=())]
-Rules = Literal["textbook", "minitab", "qsar"]
 Method = Literal["forward", "backward", "stepwise", "exhaustive"]
 
 _SCHEMES: dict[str, tuple[Any, dict[str, Any]]] = {

@@ -2,9 +2,10 @@
 
 Each step's result says three things: how to make the step again, how it predicts, and what a
 later step may start from. Everything else is done here, the same way for every kind of step.
+It may also say what it has to show in a report. What it does not say is unknown.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +14,8 @@ import numpy as np
 from regx._backend import Array, Ops, derived
 from regx._backend.choice import is_array
 from regx._backend.tree import map_leaves, static
-from regx._learning.fitted import Fitted, Predictor, Step
+from regx._learning.fitted import Choice, Fitted, Predictor, Step
+from regx._learning.outline import Chart, Outline, OwnPath
 from regx._learning.pipeline import in_a_row
 from regx._learning.sets import Sets
 from regx._learning.transformation import BackTransformed, Transformation
@@ -158,6 +160,51 @@ class Procedure(Result):
         """None if no step can follow. Otherwise the step ends in least squares, and has a `fit`."""
         return None
 
+    # What a step may say of itself, for the report and the plots. Its arrays are numpy's by then.
+    # Each default means "unknown" or "none", and never "as least squares".
+
+    @property
+    def _outline(self) -> Outline:
+        return Outline(type(self).__name__.lower(), type(self).__name__)
+
+    def _work(self, rows: int, columns: int) -> float | None:
+        """Of making this step once more, in about nanoseconds on one core."""
+        return None
+
+    def _settings(self) -> dict[str, Any]:
+        """What it takes to make the step again, beyond its name."""
+        return {}
+
+    def _own_r2(self) -> Array | None:
+        """On the rows that made it. A step that ends in a `fit` need not say."""
+        return None
+
+    def _own_path(self) -> OwnPath | None:
+        return None
+
+    def _own_choices(self) -> dict[str, Choice]:
+        """As a batch of one, under the names that they have in a validation."""
+        return {}
+
+    def _candidates(self) -> Fit | None:
+        """For a step that chooses terms: the fit of all that it chose from."""
+        return None
+
+    def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
+        """By default its path and its choices. `validation` is the whole model's, or None."""
+        made = validation and validation.choices
+        if (path := self._own_path()) is not None:
+            is_scored = is_last and made is not None and made.mse_by_size is not None
+            if is_scored or path.mse is not None:
+                caption = "Where the curve is flat, the choice matters little."
+                yield Chart("path", (self, validation if is_scored else None), caption)
+            if path.coef is not None:
+                yield Chart("coef_path", (self,), "How each coefficient changes along the path.")
+        if made is not None and not (self.is_frozen and self._recipe.frozen is not None):
+            caption = "A choice that varies widely is poorly settled by these rows."
+            for name in filter(made.__contains__, self._own_choices()):
+                yield Chart("choices", (validation, name, self), caption)
+
 
 def base_of(model: Any) -> Fit:
     """The fit under a model. Anything but a single model is refused."""
@@ -228,6 +275,10 @@ def start_after(model: Any, name: str, *, needs_all: tuple[str, ...] = ()) -> On
             "order ridge(select(boxcox(fit))), and learn may take the place of ridge"
         )
     return onward
+
+
+def ends_in_least_squares(model: Fit | Procedure) -> bool:
+    return isinstance(model, Fit) or model._onward is not None
 
 
 def final_fit(model: Fit | Procedure, otherwise: str) -> Fit:

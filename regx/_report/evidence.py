@@ -14,7 +14,14 @@ from regx._diagnostics.collinearity import Collinearity, collinearity
 from regx._diagnostics.partial import spread_trend
 from regx._diagnostics.robust import Robust, robust
 from regx._diagnostics.unusual import Unusual, unusual
-from regx._learning.procedure import Procedure, base_of, chain
+from regx._learning.procedure import (
+    Procedure,
+    base_of,
+    chain,
+    ends_in_least_squares,
+    final_fit,
+    onward_of,
+)
 from regx._model.fit import Fit
 from regx._procedures.boxcox.boxcox import boxcox
 from regx._procedures.boxcox.result import BoxCox
@@ -30,6 +37,7 @@ from regx._validation.external import External, external
 from regx._validation.scramble import Scramble, scramble
 from regx._validation.validate import validate
 from regx._validation.validation import Validation
+from regx.plot._options import RulesName
 
 T = TypeVar("T")
 
@@ -37,6 +45,23 @@ T = TypeVar("T")
 ALARM = 0.01
 # The scale-location line is one more test, so it gets a fifth of that.
 _TREND_ALARM, _TREND_R2 = ALARM / 5, 0.01
+# The slope is not trusted where the design alone inflates a test of the variance this much.
+_MOST_INFLATION = 1.5
+# The fewest resamples that are worth making, and the most that are needed
+_PERMUTATIONS, _DRAWS = (39, 999), (500, 2000)
+#: The steps that have a field in `Evidence`, and always a key in JSON, in their sections' order.
+STEP_FIELDS = ("selection", "boxcox", "ridge")
+#: The checks that need a least-squares fit, and what any other model lacks for them.
+OF_LEAST_SQUARES = {
+    "fit": "standard errors or tests of coefficients",
+    "bootstrap": "bootstrap intervals of coefficients",
+    "unusual": "leverage, studentized residuals or Cook's distances",
+    "assumptions": "tests of linearity, constant variance, independence or normality",
+    "robust": "robust standard errors",
+    "collinearity": "variance inflation factors",
+    "boxcox": "residuals from which Box-Cox could suggest a power",
+    "bias_variance": "full fit to stand in for the truth, against which bias is measured",
+}
 _POWER = r"\b(log\w*|sqrt|cbrt|power|exp)\(|\*\*|\(1 ?/"
 
 
@@ -49,7 +74,7 @@ class Evidence:
     library: dict[str, str]  #: the version of the backend's library
     seed: int
     inputs: tuple[str | None, ...] = ()  #: the identities of the files that were read
-    fit: Fit | None = None  #: the least-squares fit that the model ends with, before any ridge
+    fit: Fit | None = None  #: the least-squares fit that the model ends with, or shrinks
     validation: Validation | None = None
     scramble: Scramble | None = None
     external: External | None = None
@@ -69,7 +94,32 @@ class Evidence:
 
     @property
     def transformed(self) -> bool:
-        return any(isinstance(step, BoxCox) for step in chain(self.model))
+        return onward_of(self.model).transformation is not None
+
+    @property
+    def steps(self) -> dict[str, Procedure]:
+        """The model's own steps, first to last, by the names of their sections."""
+        return {step._outline.section: step for step in chain(self.model)}
+
+    @property
+    def learned(self) -> Procedure | None:
+        """The result of `learn`, if the model is one."""
+        return self.steps.get("learned")
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether the model's last step shrinks `fit`."""
+        return isinstance(self.model, Procedure) and self.model._outline.shrinks_least_squares
+
+    @property
+    def rests_on_least_squares(self) -> bool:
+        """Whether the checks of a least-squares fit say anything about the model."""
+        return self.shrunk or ends_in_least_squares(self.model)
+
+    @property
+    def suggested(self) -> BoxCox | None:
+        """A transformation that the residuals call for, and that the model does not have."""
+        return None if self.transformed else self.boxcox
 
     @property
     def binary(self) -> bool:
@@ -98,7 +148,7 @@ class Evidence:
 
 
 def gather(
-    model: Fit | Procedure, scheme: Any, groups: Any, seed: Any, rules: str, test: Any
+    model: Fit | Procedure, scheme: Any, groups: Any, seed: Any, rules: RulesName, test: Any
 ) -> Evidence:
     """A bad `scheme`, `groups` or `test` is the caller's mistake, and so is raised."""
     ops = base_of(model)._ops
@@ -108,15 +158,16 @@ def gather(
     version = getattr(sys.modules.get(ops.name), "__version__", "unknown")
     found = Evidence(model, f"{ops.name}, float{ops.bits}", {ops.name: version}, seed)
     found.inputs = identity_of(getattr(base_of(model)._source, "table", None)), identity_of(test)
-    steps: dict[type, Any] = {type(step): step for step in chain(model)}
-    found.boxcox, found.selection, found.ridge = map(steps.get, (BoxCox, Selection, Ridge))
+    for name in found.steps.keys() & STEP_FIELDS:
+        setattr(found, name, found.steps[name])
     if test is not None:
         found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
     _resample(found, scheme, groups)
-    if (best := found.selection) is not None:
-        found.candidates = found.attempt("candidates", lambda: _collinearity(best.full_fit))
-    last = found.selection or found.boxcox
-    found.fit = found.attempt("fit", lambda: last.fit) if last else base_of(model)
+    _check_candidates(found)
+    if found.rests_on_least_squares:
+        found.fit = found.attempt("fit", lambda: _least_squares_fit(found))
+    else:
+        _leave_out_least_squares(found)
     if found.fit is not None:
         _diagnose(found, found.fit, rules)
     return found
@@ -130,12 +181,12 @@ def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
         return validate(model, budget.default_scheme(model, units, groups), seed=seed)
 
     def scrambled() -> Scramble:
-        return scramble(model, budget.affordable(model, 39, 999, "regx.scramble"), seed=seed)
+        return scramble(model, budget.affordable(model, *_PERMUTATIONS, "regx.scramble"), seed=seed)
 
     def drawn() -> BootstrapCoef:
         if groups is not None or getattr(scheme, "groups", None) is not None:
             raise ValueError("it draws single rows, and these come in groups")
-        draws = budget.affordable(base, 500, 2000, "regx.bootstrap_coef")
+        draws = budget.affordable(base, *_DRAWS, "regx.bootstrap_coef")
         return bootstrap_coef(base, draws, seed=seed)
 
     if scheme is not None:
@@ -147,15 +198,36 @@ def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
     found.scramble = found.attempt("scramble", scrambled)
     if isinstance(model, Fit):  # After a choice, intervals that hold it fixed would be too narrow.
         found.bootstrap = found.attempt("bootstrap", drawn)
-    elif path := found.ridge or found.selection:
-        found.bias_variance = found.attempt("bias_variance", lambda: bias_variance(path.frozen))
+    elif found.rests_on_least_squares and model._recipe.along_path is not None:
+        found.bias_variance = found.attempt("bias_variance", lambda: bias_variance(model.frozen))
+
+
+def _leave_out_least_squares(found: Evidence) -> None:
+    for name, lacking in OF_LEAST_SQUARES.items():
+        if name not in found.steps:
+            found.missing[name] = f"the model is not least squares, so it has no {lacking}"
+
+
+def _check_candidates(found: Evidence) -> None:
+    def of_any_step() -> Collinearity | None:
+        fits = (step._candidates() for step in chain(found.model))
+        return next((_collinearity(fit) for fit in fits if fit is not None), None)
+
+    found.candidates = found.attempt("candidates", of_any_step)
+
+
+def _least_squares_fit(found: Evidence) -> Fit:
+    model = found.model
+    if isinstance(model, Procedure) and found.shrunk:
+        model = model.inner
+    return final_fit(model, "has no fit to check")
 
 
 def _collinearity(fit: Fit) -> Collinearity:
     return collinearity(budget.correlatable(fit))
 
 
-def _diagnose(found: Evidence, fit: Fit, rules: str) -> None:
+def _diagnose(found: Evidence, fit: Fit, rules: RulesName) -> None:
     found.unusual = unusual(fit, rules)
     found.collinearity = found.attempt("collinearity", lambda: _collinearity(fit))
     checks = found.assumptions = found.attempt("assumptions", lambda: assumptions(fit))
@@ -163,7 +235,11 @@ def _diagnose(found: Evidence, fit: Fit, rules: str) -> None:
         return
     if checks.constant_variance.outcome != "untested" and np.isfinite(checks.normality.p_value):
         trend = spread_trend(fit)
-        if trend.p_values[1] < _TREND_ALARM and trend.r2 > _TREND_R2 and checks.inflation < 1.5:
+        if (
+            trend.p_values[1] < _TREND_ALARM
+            and trend.r2 > _TREND_R2
+            and checks.inflation < _MOST_INFLATION
+        ):
             found.trend = trend
     uneven = found.trend is not None or checks.constant_variance.violated
     if uneven:

@@ -7,15 +7,16 @@ from typing import Any, TextIO
 from regx._display import Table, plain, to_frame, to_json_value, to_text
 from regx._learning.procedure import base_of
 from regx._model.result import Result
-from regx._report.evidence import Evidence
+from regx._report.evidence import STEP_FIELDS, Evidence
 from regx._report.findings import Finding
-from regx._report.sections import Section
+from regx._report.sections import Section, shares_of_choices
 from regx._validation.validation import Validation
 
 _PARTS = (
     *("fit", "bootstrap", "validation", "scramble", "external", "unusual", "assumptions"),
     *("robust", "collinearity", "selection", "bias_variance", "boxcox", "ridge"),
 )
+_WIDTH, _SEVERITY_WIDTH, _NAME_WIDTH = 88, 9, 11
 # These grow with the rows. The table of rows holds them instead.
 _LONG = {
     "fit": {"rows", "fitted", "residuals"},
@@ -30,7 +31,9 @@ def summary(title: str, verdict: str, findings: tuple[Finding, ...]) -> str:
     for finding in findings:
         lines = finding.title, finding.evidence, f"Next: {finding.next_step}"
         labels = finding.severity.upper(), "", ""
-        blocks.append("\n".join(map(_wrapped, lines, (f"{label:9}" for label in labels))))
+        blocks.append(
+            "\n".join(map(_wrapped, lines, (f"{label:{_SEVERITY_WIDTH}}" for label in labels)))
+        )
     return "\n\n".join(blocks)
 
 
@@ -39,7 +42,7 @@ def text(opening: str, sections: list[Section], recipe: dict[str, Any]) -> str:
     for section in sections:
         blocks += [_heading(section.heading), *map(_wrapped, section.remarks)]
         blocks += map(to_text, section.parts)
-    lines = (_wrapped(value, f"{name:11}") for name, value in spelled(recipe).items())
+    lines = (_wrapped(value, f"{name:{_NAME_WIDTH}}") for name, value in spelled(recipe).items())
     return "\n\n".join([*blocks, _heading("To reproduce"), "\n".join(lines)])
 
 
@@ -58,13 +61,19 @@ def _heading(name: str) -> str:
 
 
 def _wrapped(words: str, label: str = "") -> str:
-    return textwrap.fill(plain(words), 88, initial_indent=label, subsequent_indent=" " * len(label))
+    return textwrap.fill(
+        plain(words), _WIDTH, initial_indent=label, subsequent_indent=" " * len(label)
+    )
 
 
 def fields(found: Evidence) -> dict[str, Any]:
     parts = {name: _fields(getattr(found, name), _LONG.get(name)) for name in _PARTS}
     if found.bootstrap is not None:
         parts["bootstrap"]["conf_int"] = to_json_value(found.bootstrap.conf_int())
+    for name, step in found.steps.items():
+        if name not in STEP_FIELDS:
+            shares = to_json_value(shares_of_choices(found, step))
+            parts[name] = step.to_dict() | {"shares_of_resamples": shares}
     return parts | {"missing": dict(found.missing)}
 
 

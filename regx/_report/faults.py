@@ -19,6 +19,9 @@ from regx._tables.origin import origin_of
 # Rules of thumb, which docs/report.md lists
 _FEW_DF, _MANY_DROPPED, _REMOTE = 5, 0.1, 0.8
 _BAD_CURVE, _DOUBT = 0.5, 0.05
+_HEAVY_COOK, _LEVERAGE_MULTIPLE = 1, 3
+_LEAST_P = 1e-4  # that is printed
+_MOST_SPELLED, _MOST_LISTED = 6, 5  # names that are all given; and of more, how many
 _LOOK = "Look at the residual plots, and act only if they agree."
 _MENDED_BY_POWER = {
     "linearity": " If the curve stays, add a power, a spline or an interaction.",
@@ -60,7 +63,11 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             "The residuals are no more than rounding, so no test can be made.",
             "Check that no predictor was computed from the response, and that the response varies.",
         )
-    if found.binary:
+    if found.binary and not found.rests_on_least_squares:
+        title, evidence = "The response is 0 or 1.", "Its predictions are judged by squared errors."
+        step = "If they are to be read as probabilities, check that they lie within 0 to 1."
+        yield Finding("note", "binary", "fit", title, evidence, step)
+    elif found.binary:
         title = "The response is 0 or 1, which suits logistic regression."
         evidence = "A line can predict outside 0 to 1, and no transformation mends its errors."
         yield Finding("warning", "binary", "fit", title, evidence, _LOGISTIC)
@@ -85,6 +92,20 @@ def of_data(found: Evidence) -> Iterator[Finding]:
             "Rows with missing cells were left out.",
             " ".join([f"{count} are not in the fit.", *getattr(base._source, "losses", ())]),
             "Check that they are like the others, or leave out the columns with the most gaps.",
+        )
+
+
+def of_unchecked(found: Evidence) -> Iterator[Finding]:
+    """So that nobody takes the lack of an alarm for a check that was passed."""
+    if not found.rests_on_least_squares:
+        yield Finding(
+            "note",
+            "unchecked",
+            "fit",
+            "Only the predictions of this model were checked.",
+            "It is not least squares, so the checks of coefficients, influence, assumptions and "
+            "collinearity do not apply, and are left out.",
+            "Look at its residuals, and at the rows that it predicts worst when they are held out.",
         )
 
 
@@ -134,7 +155,7 @@ def _violation(found: Evidence, check: Check) -> Finding | None:
         evidence.append("Chance alone gives such a result to a few good models in a hundred.")
         title = f"{title.removesuffix('.')} (weak evidence)."
         return Finding("note", check.name, "assumptions", title, " ".join(evidence), _LOOK)
-    if found.boxcox is not None and not found.transformed and check.name in _MENDED_BY_POWER:
+    if found.suggested is not None and check.name in _MENDED_BY_POWER:
         step = _power(found) + _MENDED_BY_POWER[check.name]
     elif check.name in _WITHOUT_POWER and (found.no_power_helps or not found.may_transform):
         step = _LOGISTIC if found.binary else _WITHOUT_POWER[check.name]
@@ -146,8 +167,8 @@ def _violation(found: Evidence, check: Check) -> Finding | None:
 
 
 def _power(found: Evidence) -> str:
-    assert found.boxcox is not None
-    power, (low, high) = found.boxcox, found.boxcox.interval
+    assert found.suggested is not None
+    power, (low, high) = found.suggested, found.suggested.interval
     name = power.rounded_name or f"the power {power.lam:z.2f}"
     return (
         f"Try {name} of {power.base._labels.response}: Box-Cox gives λ = {power.lam:z.2f} "
@@ -156,7 +177,7 @@ def _power(found: Evidence) -> str:
 
 
 def _p(value: Any) -> str:
-    return "< 0.0001" if value < 1e-4 else f"= {value:.2g}"
+    return f"< {_LEAST_P:g}" if value < _LEAST_P else f"= {value:.2g}"
 
 
 def _worst_first(fit: Fit, mask: Any, sizes: Any) -> str:
@@ -182,7 +203,8 @@ def of_rows(found: Evidence) -> Iterator[Finding]:
     if flags.influential.any():
         named, worst = _worst_first(fit, flags.influential, cook), np.nanargmax(cook)
         # In a small clean sample some row often passes 1 by chance, but seldom a remote one.
-        alarming = ((cook > 1) & (h > min(3 * fit.rank / fit.n, _REMOTE))).any()
+        remote = h > min(_LEVERAGE_MULTIPLE * fit.rank / fit.n, _REMOTE)
+        alarming = ((cook > _HEAVY_COOK) & remote).any()
         yield Finding(
             "warning" if alarming else "note",
             "influence",
@@ -204,8 +226,8 @@ def of_rows(found: Evidence) -> Iterator[Finding]:
 def of_columns(found: Evidence) -> Iterator[Finding]:
     if (fit := found.fit) is None:
         return
-    # Ridge is the remedy for both.
-    severity: Severity = "warning" if found.ridge is None else "note"
+    # Shrinking is the remedy for both.
+    severity: Severity = "note" if found.shrunk else "warning"
     if fit.aliased.any():
         aliased = listing(np.array(fit.names, object)[fit.aliased])
         title, step = "Some columns repeat others exactly.", "Leave them out of the formula."
@@ -217,7 +239,9 @@ def of_columns(found: Evidence) -> Iterator[Finding]:
         high = high[np.argsort(-shared.stderr_inflation[high], kind="stable")]
         names = [shared.terms[term] for term in high]
         subject = (
-            f"{', '.join(names[:-1])} and {names[-1]}" if 1 < len(high) < 7 else listing(names, 5)
+            f"{', '.join(names[:-1])} and {names[-1]}"
+            if 1 < len(high) <= _MOST_SPELLED
+            else listing(names, _MOST_LISTED)
         )
         evidence = f"The variance inflation of {names[0]} is {shared.vif[high[0]]:,.0f}."
         if pairs := shared._close_pairs():
@@ -226,7 +250,7 @@ def of_columns(found: Evidence) -> Iterator[Finding]:
         if _only_with_own_powers(fit, shared, high):
             severity = "note"
             step = "This comes from powers or products, and is harmless. Use center() or poly()."
-        elif found.ridge is None:
+        elif not found.shrunk:
             step += " Drop or combine some, or use ridge."
         yield Finding(
             severity,

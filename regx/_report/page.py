@@ -8,8 +8,9 @@ from markupsafe import Markup
 
 from regx import plot
 from regx._display import plain, to_html
+from regx._learning.outline import Chart
 from regx._report.exports import spelled
-from regx._report.sections import Chart, Section
+from regx._report.sections import Section
 from regx._report.svg import page_style, to_svg
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regx._backend.options import listing
-from regx._learning.procedure import base_of
+from regx._learning.procedure import Procedure, base_of, chain, onward_of
 from regx._model.fit import Fit
 from regx._report.evidence import Evidence
 from regx._report.findings import Finding, Severity
@@ -15,6 +15,10 @@ from regx._validation.validation import Validation
 # Rules of thumb, which docs/report.md lists
 _WEAK_Q2, _OVERFIT, _FLATTERED = 0.5, 0.3, 0.2
 _MANY_UNSCORED, _STEADY = 0.05, 0.8
+_CHANCE = 0.05
+# How many are named
+_MOST_TERMS, _MOST_PAIRS, _MOST_SHAKY = 30, 3, 6
+_DIGITS, _MOST_PLACES = 4, 15
 
 
 def of_prediction(found: Evidence) -> Iterator[Finding]:
@@ -37,14 +41,16 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
         evidence += f" with every choice made afresh, and {scores.frozen.q2:.3f} with them frozen"
     evidence += f". A typical error (SDEP) is {scores.sdep:,.{_places(scores.sdep)}f}"
     evidence += "." if base_of(found.model).weights is None else " for a row of weight 1."
-    if any(step is not None and step.is_frozen for step in (found.selection, found.ridge)):
+    if any(step.is_frozen and step._outline.freezing_flatters for step in chain(found.model)):
         title = "The validation is optimistic, since the choices are frozen."
         why, step = "The held-out rows helped to make them.", "Report on the procedure itself."
         yield finding("warning", "frozen", title, why, step)
-    # R² is comparable with Q² only on the response's own scale.
-    r2 = np.nan if found.transformed else (found.ridge or found.fit or base_of(found.model)).r2
-    fewer = "Use fewer terms or ridge, or collect more rows."
-    unscored = _unscored(found, scores)
+    r2, unscored = _comparable_r2(found), _unscored(found, scores)
+    fewer = (
+        "Use fewer terms or ridge, or collect more rows."
+        if found.rests_on_least_squares
+        else "Try a simpler or another kind of model, or collect more rows."
+    )
     if q2 <= 0:
         title = (
             "The model predicts no better than the mean."
@@ -52,7 +58,7 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
             else "The model predicts no better than 0."
         )
         yield finding("problem", "prediction", title, evidence, f"Do not predict with it. {fewer}")
-    elif chance is not None and chance.p_value > 0.05:
+    elif chance is not None and chance.p_value > _CHANCE:
         evidence += f" Scrambled responses do as well with p = {chance.p_value:.2g}."
         yield finding("problem", "prediction", "The model may be chance.", evidence, fewer)
     elif r2 - q2 > _OVERFIT or (scores.frozen is not None and scores.frozen.q2 - q2 > _FLATTERED):
@@ -73,6 +79,15 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
         yield finding("good", "prediction", "The model predicts well.", evidence, step)
     if unscored is not None:
         yield unscored
+
+
+def _comparable_r2(found: Evidence) -> Any:
+    """The model's own R². It is NaN if that is unknown, or is not on the same scale as Q²."""
+    if found.transformed:
+        return np.nan
+    if isinstance(found.model, Procedure) and (own := found.model._own_r2()) is not None:
+        return own
+    return np.nan if found.fit is None else found.fit.r2
 
 
 def _unscored(found: Evidence, scores: Validation) -> Finding | None:
@@ -111,18 +126,20 @@ def _held_up(found: Evidence) -> bool:
 
 
 def _places(value: Any) -> int:
-    """The decimals that show four digits."""
-    return int(np.clip(3 - np.floor(np.log10(value)), 0, 15)) if 0 < value < np.inf else 0
+    """The decimals that show `_DIGITS` digits."""
+    if not 0 < value < np.inf:
+        return 0
+    return int(np.clip(_DIGITS - 1 - np.floor(np.log10(value)), 0, _MOST_PLACES))
 
 
 def of_external(found: Evidence) -> Iterator[Finding]:
     if (new := found.external) is None:
         return
-    outside = int((~new.in_domain).sum())
-    evidence = (
-        f"On {new.n_scored:,} new rows Q²F3 is {new.q2_f3:.3f} and the RMSE {new.rmse:.4g}. "
-        f"Outside the model's domain: {outside:,}."
-    )
+    evidence = f"On {new.n_scored:,} new rows Q²F3 is {new.q2_f3:.3f} and the RMSE {new.rmse:.4g}. "
+    if new.in_domain is None:
+        evidence += "The model gives no leverage, so its domain is unknown."
+    else:
+        evidence += f"Outside the model's domain: {int((~new.in_domain).sum()):,}."
     if _held_up(found):
         title, step = "New rows are predicted about as well as expected.", "Quote their errors."
         yield Finding("good", "external", "validation", title, evidence, step)
@@ -133,40 +150,50 @@ def of_external(found: Evidence) -> Iterator[Finding]:
             if new.n_scored
             else "No new row could be scored."
         )
-        step = "Find how they differ from the training rows, starting from the Williams plot."
+        start = ", starting from the Williams plot" * found.rests_on_least_squares
+        step = f"Find how they differ from the training rows{start}."
         yield Finding(severity, "external", "validation", title, evidence, step)
 
 
-def of_selection(found: Evidence) -> Iterator[Finding]:
-    best, scores = found.selection, found.validation
-    if best is not None:
-        yield Finding(
-            "note",
-            "selected",
-            "selection",
-            f"The selection keeps {len(best.terms)} of {len(best.base._labels.terms)} terms.",
-            f"Selected: {listing(best.terms, 30) or 'none'}.",
-            "Do not rely on their p-values, which ignore the search.",
-        )
+def of_terms(found: Evidence) -> Iterator[Finding]:
+    """For a model with a step that hands on only some of the terms."""
+    if (chosen := onward_of(found.model).terms) is None:
+        return
+    kept, terms, scores = (
+        np.array(chosen(), int),
+        base_of(found.model)._labels.terms,
+        found.validation,
+    )
+    section = next(name for name, step in found.steps.items() if onward_of(step).terms is not None)
+    yield Finding(
+        "note",
+        "selected",
+        section,
+        f"The selection keeps {len(kept)} of {len(terms)} terms.",
+        f"Selected: {listing([terms[term].name for term in kept], _MOST_TERMS) or 'none'}.",
+        "Do not rely on their p-values, which ignore the search."
+        if found.rests_on_least_squares
+        else "Try the learner on all the terms too: these were chosen to suit least squares.",
+    )
     if found.candidates is not None and (pairs := found.candidates._close_pairs()):
         yield Finding(
             "note",
             "candidates",
-            "selection",
+            section,
             "Some candidates are collinear, and can stand in for each other.",
-            f"The closest pairs, with their correlations: {', '.join(pairs[:3])}.",
+            f"The closest pairs, with their correlations: {', '.join(pairs[:_MOST_PAIRS])}.",
             "Choose within a pair by what it means or costs: the data can hardly tell.",
         )
-    if best is None or scores is None or scores.inclusion is None:
+    if scores is None or scores.inclusion is None:
         return
-    shares, terms = scores.inclusion, best.base._labels.terms
-    if (shaky := np.flatnonzero(best.selected & (shares < _STEADY))).size:
+    shares = scores.inclusion
+    if (shaky := kept[shares[kept] < _STEADY]).size:
         shaky = shaky[np.argsort(shares[shaky], kind="stable")]
-        rates = listing((f"{terms[term].name} ({shares[term]:.0%})" for term in shaky), 6)
+        rates = listing((f"{terms[term].name} ({shares[term]:.0%})" for term in shaky), _MOST_SHAKY)
         yield Finding(
             "note",
             "selection",
-            "selection",
+            section,
             "Other rows would have selected other terms.",
             f"Selected here, but in under {_STEADY:.0%} of the resamples: {rates}.",
             "Treat these terms as one choice among several, and not as discoveries.",

@@ -15,6 +15,7 @@ from regx._report.evidence import Evidence, gather
 from regx._report.files import format_of, refuse_overwriting, replacing
 from regx._report.findings import SEVERITIES, Finding, verdict_of
 from regx._report.sections import recipe_of, sections_of
+from regx.plot._options import RulesName
 
 # Within a severity, what should be mended first comes first.
 _RULES = (
@@ -24,7 +25,8 @@ _RULES = (
     faults.of_assumptions,
     faults.of_columns,
     faults.of_rows,
-    predictions.of_selection,
+    predictions.of_terms,
+    faults.of_unchecked,
 )
 
 
@@ -119,7 +121,7 @@ def report(
     *,
     groups: Any = None,
     seed: Any = 0,
-    rules: str = "textbook",
+    rules: RulesName = "textbook",
     test: Any = None,
 ) -> Report:
     """Make every check that applies to a model, and say whether it can be trusted.
@@ -133,7 +135,8 @@ def report(
         >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
         ['x1 and x3 are collinear.']
     """
-    found = gather(model, scheme, groups, seed, choose("rules", rules, tuple(RULES)), test)
+    choose("rules", rules, tuple(RULES))
+    found = gather(model, scheme, groups, seed, rules, test)
     findings = [finding for rule in _RULES for finding in rule(found)]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return Report(tuple(findings), found, recipe_of(found))

@@ -3,11 +3,14 @@ from ._paths import bias_variance, boxcox, cp, criterion, r2_q2, ridge
 from ._resamples import distribution, inclusion, scramble
 from ._residuals import histogram, observed, qq, residuals, scale_location
 from ._rows import cook, dffits, leverage, standardized, studentized, williams
+from ._steps import choices, coef_path, path
 
 __all__ = [
     "added_variable",
     "bias_variance",
     "boxcox",
+    "choices",
+    "coef_path",
     "cook",
     "correlation",
     "cp",
@@ -19,6 +22,7 @@ __all__ = [
     "inclusion",
     "leverage",
     "observed",
+    "path",
     "qq",
     "r2_q2",
     "residuals",

@@ -4,15 +4,17 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from regx._display import plain
 
 # From Okabe and Ito's palette, whose colours the colour-blind can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#666666"
+WIDTH, HEIGHT, TALL = 4.4, 3.3, 4.2  # inches
 #: Keeps matplotlib from reading a user's text as mathematics or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -31,9 +33,9 @@ def short(text: Any, most: int = 24) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def canvas(ax: Axes | None, title: str, x: str, y: str, height: float = 3.3) -> Axes:
+def canvas(ax: Axes | None, title: str, x: str, y: str, height: float = HEIGHT) -> Axes:
     if ax is None:
-        ax = Plot(figsize=(4.4, height), layout="tight").add_subplot()
+        ax = Plot(figsize=(WIDTH, height), layout="tight").add_subplot()
     elif not isinstance(ax, Axes):
         raise TypeError(f"ax is a {type(ax).__name__}; it must be one matplotlib Axes")
     ax.set_title(short(title, 44), fontsize=10, y=1, **LITERAL)
@@ -55,6 +57,27 @@ def name_ticks(axis: Any, names: Sequence[Any], most: int = 24, **style: Any) ->
 
 def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def counts_up(complexity: Any) -> bool:
+    """Whether a path's complexities are consecutive whole numbers, as of terms or components."""
+    values = np.unique(complexity)
+    return bool((values == np.round(values)).all() and (np.diff(values) == 1).all())
+
+
+def complexity_label(name: str) -> str:
+    return {"size": "terms"}.get(name, name)
+
+
+def complexity_axis(ax: Axes, complexity: Any) -> None:
+    """Whole ticks for a count, and logarithmic ones for anything else that is positive."""
+    if counts_up(complexity):
+        whole_ticks(ax)
+    elif complexity.min() > 0:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(numticks=6))
+        ax.xaxis.set_minor_locator(NullLocator())
+        ax.xaxis.set_major_formatter("{x:g}")
 
 
 def finished(ax: Axes) -> Figure:

@@ -14,12 +14,24 @@ from regx._diagnostics.influence import influence
 from regx._diagnostics.unusual import unusual
 from regx._learning.procedure import Procedure
 from regx._model.fit import Fit
-from regx.plot._canvas import BLUE, GREY, VERMILION, canvas, finished, name_ticks, short
+from regx.plot._canvas import (
+    BLUE,
+    GREY,
+    HEIGHT,
+    TALL,
+    VERMILION,
+    canvas,
+    finished,
+    name_ticks,
+    short,
+)
+from regx.plot._options import RulesName
 from regx.plot._rows import by_row
 from regx.plot._shapes import cloud, curves, guides, name_worst
-from regx.plot._subject import column_of, fit_of, in_fit, labels_of, of_kind
+from regx.plot._subject import column_of, columns_of, fit_of, in_fit, labels_of, of_kind
 
-_MOST_COLUMNS, _MOST_NUMBERED = 20, 7
+_MOST_COLUMNS, _MOST_NUMBERED, _MOST_ROOMY = 20, 7, 10
+_DARK = 0.75  # A correlation above this has a shade that needs white figures.
 _SIGNED = LinearSegmentedColormap.from_list("signed", [VERMILION, "white", BLUE])
 
 
@@ -61,7 +73,7 @@ def without_rows(
     column: str | None = None,
     rows: Any = None,
     *,
-    rules: str = "textbook",
+    rules: RulesName = "textbook",
     ax: Axes | None = None,
 ) -> Figure:
     """The line along a column, with and without the rows of a mask.
@@ -93,7 +105,7 @@ def without_rows(
 def correlation(fit: Fit | Procedure | Collinearity, *, ax: Axes | None = None) -> Figure:
     """The columns' correlations. Of more than 20 columns, those with the strongest are shown."""
     found = of_kind(
-        fit if isinstance(fit, Collinearity) else collinearity(fit_of(fit)), Collinearity
+        fit if isinstance(fit, Collinearity) else collinearity(columns_of(fit)), Collinearity
     )
     if not (count := len(found.columns)):
         raise ValueError("the model has no predictors")
@@ -101,15 +113,15 @@ def correlation(fit: Fit | Procedure | Collinearity, *, ax: Axes | None = None) 
     shown = np.sort(np.argsort(-strongest, kind="stable")[:_MOST_COLUMNS])
     matrix, names = found.correlation[np.ix_(shown, shown)], [found.columns[j] for j in shown]
     title = "Correlations" + f": {len(shown)} of {count:,} columns" * (len(shown) < count)
-    ax = canvas(ax, title, "", "", height=3.3 if len(shown) <= 10 else 4.2)
+    ax = canvas(ax, title, "", "", height=HEIGHT if len(shown) <= _MOST_ROOMY else TALL)
     image = ax.imshow(matrix, _SIGNED, vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    size = 8 if len(shown) <= 10 else 7
+    size = 8 if len(shown) <= _MOST_ROOMY else 7
     name_ticks(ax.xaxis, names, 16, rotation=90, fontsize=size)
     name_ticks(ax.yaxis, names, 16, fontsize=size)
     if len(shown) > _MOST_NUMBERED:
         ax.figure.colorbar(image, ax=ax, ticks=[-1, 0, 1]).ax.tick_params(labelsize=8)
     else:
         for (i, j), value in np.ndenumerate(matrix):
-            ink = "white" if value > 0.75 else "black"
+            ink = "white" if value > _DARK else "black"
             ax.text(j, i, f"{value:.2f}", ha="center", va="center", fontsize=7.5, color=ink)
     return finished(ax)

@@ -1,37 +1,47 @@
 """Plots along a procedure's path: of sizes, powers or penalties."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from regx._backend.options import choose
-from regx._diagnostics.partial import standardized_coef
-from regx._learning.procedure import Procedure, onward_of
+from regx._learning.procedure import Procedure
 from regx._procedures.boxcox.result import BoxCox
 from regx._procedures.ridge.ridge import Ridge
 from regx._procedures.selection.criteria import CRITERIA
 from regx._procedures.selection.selection import Selection
 from regx._validation.bias_variance import BiasVariance
 from regx._validation.validation import Validation
-from regx.plot._canvas import SKY, VERMILION, canvas, finished, whole_ticks
-from regx.plot._labels import name_points
+from regx.plot._canvas import (
+    SKY,
+    VERMILION,
+    canvas,
+    complexity_axis,
+    complexity_label,
+    counts_up,
+    finished,
+    whole_ticks,
+)
+from regx.plot._options import MeasureName
 from regx.plot._shapes import curves, diagonal, guides
+from regx.plot._steps import traces
 from regx.plot._subject import of_kind
 
-_MOST_TRACES, _MOST_NAMED_TRACES = 60, 6
+# The simplest models' Cp and bias would flatten the rest. The axis ends at this many times the
+# values that matter, and has a margin below of this share.
+_CP_HEIGHT, _BIAS_HEIGHT, _MARGIN = 3, 4, 0.05
 
 
-def criterion(selection: Procedure, name: str | None = None, *, ax: Axes | None = None) -> Figure:
+def criterion(
+    selection: Procedure, name: MeasureName | None = None, *, ax: Axes | None = None
+) -> Figure:
     """A criterion of each model on a selection's path. By default, the one that chose."""
     best = of_kind(selection, Selection)
-    if name is None:
-        name = best.criterion if best.criterion in CRITERIA else "rss"
-    label = "RSS" if choose("name", name, (*CRITERIA, "rss")) == "rss" else CRITERIA[name].label
+    own = best.criterion if best.criterion in CRITERIA else "rss"
+    measure = choose("name", own if name is None else name, (*CRITERIA, "rss"))
+    label = "RSS" if measure == "rss" else CRITERIA[measure].label
     ax = canvas(ax, f"{label} against model size", "terms", label)
-    _along(ax, best, "size", {label: name})
+    _along(ax, best, "size", {label: measure})
     return finished(ax)
 
 
@@ -42,10 +52,9 @@ def cp(selection: Procedure, *, ax: Axes | None = None) -> Figure:
     _along(ax, best, "rank", {"Cp": "cp"})
     rank, values = (a[best.path.reached] for a in (best.path.rank, best.path.cp))
     diagonal(ax, np.r_[rank, rank.max() + 1], label="Cp = p")
-    # The smallest models lie so high that they would flatten the rest.
-    low, high = min(values.min(), rank.min(), 0), 3 * max(values.min(), rank.max())
+    low, high = min(values.min(), rank.min(), 0), _CP_HEIGHT * max(values.min(), rank.max())
     if values.max() > high:
-        ax.set_ylim(low - high / 20, high)
+        ax.set_ylim(low - _MARGIN * high, high)
     return finished(ax)
 
 
@@ -55,7 +64,8 @@ def r2_q2(
     """R² and Q² against the number of terms, with the honest Q² of a validation if it is given."""
     best = of_kind(selection, Selection)
     choices = None if validation is None else of_kind(validation, Validation).choices
-    if validation is not None and (choices is None or choices.q2_by_size is None):
+    scored = choices and choices._by_size  # Of the last step's path, which may be a learner's
+    if validation is not None and (scored is None or scored.name != best._own_path().name):
         raise ValueError("the validation has no errors by size: validate the selection itself")
     ax = canvas(ax, "R² and Q² against model size", "terms", "share explained")
     _along(ax, best, "size", {"R²": "r2", "optimistic Q²": "q2"}, legend=False)
@@ -80,15 +90,14 @@ def _along(
 def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Figure:
     """Squared bias, variance and their sum, from `regx.bias_variance`."""
     found = of_kind(result, BiasVariance)
-    by_size, order = found.along == "size", np.argsort(found.complexity)
-    ax = canvas(ax, "Bias and variance", "terms" if by_size else found.along, "squared error")
+    is_count, order = counts_up(found.complexity), np.argsort(found.complexity)
+    ax = canvas(ax, "Bias and variance", complexity_label(found.along), "squared error")
     series = {"MSE": found.mse, "bias²": found.bias2, "variance": found.variance}
-    curves(ax, found.complexity[order], {k: v[order] for k, v in series.items()}, dots=by_size)
-    whole_ticks(ax) if by_size else _penalty_axis(ax, found.complexity)
-    # The simplest models' bias would flatten the rest.
-    high = 4 * max(np.nanmax(found.variance), np.nanmin(found.mse))
+    curves(ax, found.complexity[order], {k: v[order] for k, v in series.items()}, dots=is_count)
+    complexity_axis(ax, found.complexity)
+    high = _BIAS_HEIGHT * max(np.nanmax(found.variance), np.nanmin(found.mse))
     if np.nanmax(found.mse) > high > 0:
-        ax.set_ylim(min(np.nanmin(found.bias2), 0) - high / 20, high)
+        ax.set_ylim(min(np.nanmin(found.bias2), 0) - _MARGIN * high, high)
     return finished(ax)
 
 
@@ -106,32 +115,4 @@ def boxcox(transformation: Procedure, *, ax: Axes | None = None) -> Figure:
 
 def ridge(shrunk: Procedure, *, ax: Axes | None = None) -> Figure:
     """The ridge trace: coefficients of the standardised columns against the penalty."""
-    found = of_kind(shrunk, Ridge)
-    order, first = np.argsort(found.penalties), int(found.base._labels.intercept)
-    x, paths = (
-        found.penalties[order],
-        standardized_coef(onward_of(found).fit, found.coef_path[order]),
-    )
-    largest = first + np.argsort(-abs(paths[0, first:]), kind="stable")[:_MOST_TRACES]
-    largest = largest[paths[:, largest].any(axis=0)]
-    ax = canvas(ax, "Ridge trace", "penalty", "standardised coefficient")
-    curves(ax, x, {f"_{j}": paths[:, j] for j in largest}, dots=len(x) == 1)
-    guides(ax, x=[found.penalty], label=f"least PRESS, at {found.penalty:.3g}")
-    _penalty_axis(ax, x)
-    named = largest[:_MOST_NAMED_TRACES]
-    at = np.column_stack([np.full(len(named), x[0]), paths[0, named]])
-    lines = np.column_stack([np.tile(x, len(named)), paths[:, named].T.ravel()])
-    name_points(ax, [found.names[j] for j in named], at, lines)
-    ax.margins(y=0.1)
-    # Room for the names, before the lines start.
-    if x[0] < x[-1]:
-        ax.set_xlim(left=x[0] * (x[0] / x[-1]) ** 0.35 if x[0] > 0 else -0.35 * x[-1])
-    return finished(ax)
-
-
-def _penalty_axis(ax: Axes, penalties: Any) -> None:
-    if penalties.min() > 0:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(numticks=6))
-        ax.xaxis.set_minor_locator(NullLocator())
-        ax.xaxis.set_major_formatter("{x:g}")
+    return traces(of_kind(shrunk, Ridge), "Ridge trace", "least PRESS", ax)

@@ -10,12 +10,12 @@ from regx._backend.choice import is_array, to_host
 from regx._validation.bootstrap_coef import BootstrapCoef
 from regx._validation.scramble import Scramble
 from regx._validation.validation import Validation
-from regx.plot._canvas import BLUE, VERMILION, canvas, finished, name_ticks
-from regx.plot._shapes import bins, guides
+from regx.plot._canvas import canvas, finished
+from regx.plot._shapes import MARK, bins, guides, share_bars
 from regx.plot._subject import of_kind, place_of
 
-_MOST_BARS = 20
-_MARK: dict[str, Any] = {"color": VERMILION, "linestyle": "-", "linewidth": 1.4}
+# The axis of scrambled Q² reaches this far down at least, and far enough for all but this share.
+_HIGHEST_FLOOR, _CUT_OFF = -1.0, 0.05
 
 
 def distribution(result: Any, column: str | None = None, *, ax: Axes | None = None) -> Figure:
@@ -30,7 +30,7 @@ def distribution(result: Any, column: str | None = None, *, ax: Axes | None = No
         place = first if column is None else place_of(column, found.names)
         ax = canvas(ax, f"Bootstrap of {found.names[place]}", "coefficient", "draws")
         bins(ax, found.draws[:, place])
-        guides(ax, x=[found.coef[place]], label="estimate", **_MARK)
+        guides(ax, x=[found.coef[place]], label="estimate", **MARK)
         guides(ax, x=found.conf_int()[place], label="95% BCa interval")
     elif is_array(result):
         if result.ndim != 1:
@@ -41,7 +41,7 @@ def distribution(result: Any, column: str | None = None, *, ax: Axes | None = No
         scores = of_kind(result, Validation)
         ax = canvas(ax, "Held-out error of each resample", "root mean squared error", "resamples")
         bins(ax, np.sqrt(scores.mse_by_resample))
-        guides(ax, x=[scores.sdep], label=f"SDEP {scores.sdep:.4g}", **_MARK)
+        guides(ax, x=[scores.sdep], label=f"SDEP {scores.sdep:.4g}", **MARK)
     return finished(ax)
 
 
@@ -50,14 +50,16 @@ def scramble(result: Scramble, *, ax: Axes | None = None) -> Figure:
     found = of_kind(result, Scramble)
     # Q² has no floor, and a few hopeless models would squeeze the rest into one bar.
     known = found.q2[np.isfinite(found.q2)]
-    floor = min(-1.0, np.floor(np.quantile(known, 0.05))) if known.size else -1.0
+    floor = _HIGHEST_FLOOR
+    if known.size:
+        floor = min(floor, np.floor(np.quantile(known, _CUT_OFF)))
     name = "Q² with the response scrambled" + f", cut off at {floor:g}" * bool(
         (known < floor).any()
     )
     ax = canvas(ax, "y-scrambling", name, "permutations")
     bins(ax, np.maximum(found.q2, floor))
     text = f"this model: Q² {found.observed_q2:.3g}, p {found.p_value:.3g}"
-    guides(ax, x=[np.maximum(found.observed_q2, floor)], label=text, **_MARK)
+    guides(ax, x=[np.maximum(found.observed_q2, floor)], label=text, **MARK)
     return finished(ax)
 
 
@@ -69,13 +71,4 @@ def inclusion(validation: Validation, *, ax: Axes | None = None) -> Figure:
     choices = of_kind(validation, Validation).choices
     if choices is None or choices.inclusion is None:
         raise ValueError("this validation chose no terms: validate a result of regx.select")
-    count, always = len(choices.terms), int((choices.inclusion == 1).sum())
-    skipped = always if count > _MOST_BARS and _MOST_BARS / 2 < always < count else 0
-    order = np.argsort(-choices.inclusion, kind="stable")[skipped:][:_MOST_BARS]
-    title = "Inclusion" + f": {len(order)} of {count:,} terms" * (len(order) < count)
-    title = f"Besides {always:,} always chosen" if skipped else title
-    ax = canvas(ax, title, "share of resamples", "", height=3.3 if len(order) <= 14 else 4.2)
-    ax.barh(range(len(order)), choices.inclusion[order], color=BLUE)
-    name_ticks(ax.yaxis, [choices.terms[term] for term in order], 18)
-    ax.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6))
-    return finished(ax)
+    return finished(share_bars(ax, "Inclusion", choices.inclusion, choices.terms))

@@ -15,9 +15,10 @@ from regx._model.fit import Fit
 from regx._validation.validation import Validation
 from regx.plot._canvas import SKY, VERMILION, canvas, finished, name_ticks
 from regx.plot._shapes import MOST_NAMED, bins, cloud, diagonal, guides, name_worst
-from regx.plot._subject import fit_of, in_fit, labels_of, of_kind, place_of
+from regx.plot._subject import errors_of, fit_of, in_fit, labels_of, of_kind, place_of
 
-_MOST_LEVELS = 30
+_MOST_LEVELS, _MOST_LEVEL_NAMES_ACROSS = 30, 3
+_NORMAL_GRID = np.linspace(-4, 4, 81)
 _NOTABLE = 2  # Rows with a smaller |r| are not named.
 
 
@@ -25,18 +26,20 @@ def residuals(
     fit: Fit | Procedure, against: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """Residuals, times √w, against the fitted values, or a column of the design or of the table."""
-    fit = fit_of(fit)
-    x, levels = (fit.fitted, None) if against is None else _values(fit, against)
-    y = in_fit(fit, fit.residuals if fit.weights is None else fit.residuals * np.sqrt(fit.weights))
+    errors = errors_of(fit)
+    fit, y = errors.rows, errors.residuals
+    x, levels = (errors.fitted, None) if against is None else _values(fit, against)
     name = "fitted values" if against is None else against
     ax = canvas(
         ax, f"Residuals against {name}", name, "residual" + " × √w" * (fit.weights is not None)
     )
     cloud(ax, x, y)
     guides(ax, y=[0])
-    name_worst(ax, x, y, abs(influence(fit).standardized), labels_of(fit), _NOTABLE)
+    name_worst(ax, x, y, abs(errors.scaled), labels_of(fit), _NOTABLE)
     if levels is not None and len(levels) <= _MOST_LEVELS:
-        name_ticks(ax.xaxis, levels, 10, rotation=90 * (len(levels) > 3), fontsize=7)
+        name_ticks(
+            ax.xaxis, levels, 10, rotation=90 * (len(levels) > _MOST_LEVEL_NAMES_ACROSS), fontsize=7
+        )
     return finished(ax)
 
 
@@ -66,9 +69,10 @@ def scale_location(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
 
 def histogram(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
     """The standardized residuals, with the standard normal curve."""
-    fit = fit_of(fit)
-    ax = canvas(ax, "Residuals and the normal curve", "standardized residual", "rows")
-    area, z = bins(ax, influence(fit).standardized, fit.counts), np.linspace(-4, 4, 81)
+    errors = errors_of(fit)
+    name = "standardized residual" if errors.is_standardized else "residual / root mean square"
+    ax = canvas(ax, "Residuals and the normal curve", name, "rows")
+    area, z = bins(ax, errors.scaled, errors.rows.counts), _NORMAL_GRID
     ax.plot(z, area * np.exp(-z * z / 2) / math.sqrt(2 * math.pi), color=VERMILION, linewidth=1.4)
     return finished(ax)
 

@@ -7,21 +7,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regx._diagnostics.unusual import unusual
-from regx._learning.procedure import Procedure, chain
+from regx._learning.procedure import Procedure, onward_of
 from regx._model.fit import Fit
-from regx._procedures.boxcox.power import smooth_power
-from regx._procedures.boxcox.result import BoxCox
 from regx._validation.external import External
 from regx.plot._canvas import GREEN, canvas, finished, whole_ticks
+from regx.plot._options import RulesName
 from regx.plot._shapes import cloud, guides, name_worst
 from regx.plot._subject import fit_of, in_fit, labels_of, of_kind
+
+# With many rows, Cook's cut-off lies so high that it would flatten them all. One that is this many
+# times every value is not drawn.
+_FAR_OFF = 10
 
 
 def williams(
     fit: Fit | Procedure,
     external: External | None = None,
     *,
-    rules: str = "textbook",
+    rules: RulesName = "textbook",
     ax: Axes | None = None,
 ) -> Figure:
     """Standardized residuals against leverage, with the rows of `regx.external` if it is given.
@@ -35,7 +38,11 @@ def williams(
     ax = canvas(ax, "Williams plot", "leverage", "standardized residual")
     cloud(ax, x, y, label=None if new is None else "training")
     if new is not None:
-        errors = _external_residuals(model, fit, new)
+        if new.leverage is None:
+            raise ValueError(
+                "these external rows have no leverage: they were scored by another model"
+            )
+        errors = _external_residuals(model, fit, new, new.leverage)
         cloud(ax, new.leverage, errors, color=GREEN, marker="^", label="external")
         x, y = np.concatenate([x, new.leverage]), np.concatenate([y, errors])
         labels = [*labels, *(f"new {row}" for row in new.rows)]
@@ -45,15 +52,16 @@ def williams(
     return finished(ax)
 
 
-def _external_residuals(model: Fit | Procedure, fit: Fit, new: External) -> Any:
+def _external_residuals(model: Fit | Procedure, fit: Fit, new: External, leverage: Any) -> Any:
     """On the scale of the fit's own residuals, and for a row of average weight."""
     y = np.stack([new.observed, new.predicted])
-    for step in chain(model._single()):
-        if isinstance(step, BoxCox):
-            y = smooth_power(fit._ops, np.log(np.where(y > 0, y, np.nan) / step.scale), step.lam)
-    return (y[0] - y[1]) / (
-        fit.sigma * np.sqrt((1 + new.leverage) * fit.n / fit._factor.design.total)
-    )
+    if (transformation := onward_of(model._single()).transformation) is not None:
+        # A value that it cannot transform does not come back, and is not drawn.
+        ops, y = fit._ops, y.astype(fit.residuals.dtype)
+        moved = transformation.forward(ops, y)
+        returned = transformation.inverse(ops, moved)
+        y = np.where(abs(returned - y) < abs(y) / 2, moved, np.nan)
+    return (y[0] - y[1]) / (fit.sigma * np.sqrt((1 + leverage) * fit.n / fit._factor.design.total))
 
 
 def by_row(
@@ -68,34 +76,64 @@ def by_row(
     return ax
 
 
-def _index_plot(name: str, measure: str, label: str, cutoff: str, signs: tuple[int, ...]) -> Any:
-    def draw(fit: Fit | Procedure, *, rules: str = "textbook", ax: Axes | None = None) -> Figure:
-        fit = fit_of(fit)
-        found = unusual(fit, rules)
-        values, limit = getattr(found.influence, measure), getattr(found, cutoff)
-        # With many rows, Cook's cut-off lies so high that it would flatten them all.
-        remote = not (abs(values) > limit / 10).any()
-        ax = by_row(
-            ax, fit, f"{label} of each row", label, values, abs(values), limit * (not remote)
-        )
-        text = f"cut-off {'±' * (len(signs) > 1)}{limit:.3g}"
-        if remote:
-            ax.plot([], linestyle="", label=f"{text} is far off the scale")
-        else:
-            guides(ax, y=[sign * limit for sign in signs], label=text)
-        return finished(ax)
+def _index_plot(
+    model: Fit | Procedure,
+    rules: RulesName,
+    ax: Axes | None,
+    measure: str,
+    label: str,
+    cutoff: str,
+    *,
+    signed: bool,
+) -> Figure:
+    """`measure` names a field of `Influence`, and `cutoff` one of `Unusual`."""
+    fit = fit_of(model)
+    found = unusual(fit, rules)
+    values, limit = getattr(found.influence, measure), getattr(found, cutoff)
+    remote = not (abs(values) > limit / _FAR_OFF).any()
+    ax = by_row(ax, fit, f"{label} of each row", label, values, abs(values), limit * (not remote))
+    text = f"cut-off {'±' * signed}{limit:.3g}"
+    if remote:
+        ax.plot([], linestyle="", label=f"{text} is far off the scale")
+    else:
+        guides(ax, y=[-limit, limit] if signed else [limit], label=text)
+    return finished(ax)
 
-    draw.__name__ = draw.__qualname__ = name
-    draw.__doc__ = f"{label} of each row, with the cut-off of `rules`."
-    return draw
+
+def leverage(
+    fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
+) -> Figure:
+    """x"""
+    return _index_plot(fit, rules, ax, "leverage", "Leverage", "leverage_cutoff", signed=False)
 
 
-leverage = _index_plot("leverage", "leverage", "Leverage", "leverage_cutoff", (1,))
-cook = _index_plot("cook", "cooks_distance", "Cook's distance", "cook_cutoff", (1,))
-dffits = _index_plot("dffits", "dffits", "DFFITS", "dffits_cutoff", (-1, 1))
-standardized = _index_plot(
-    "standardized", "standardized", "Standardized residual", "outlier_cutoff", (-1, 1)
-)
-studentized = _index_plot(
-    "studentized", "studentized", "Studentized residual", "outlier_cutoff", (-1, 1)
-)
+def cook(fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None) -> Figure:
+    """x"""
+    return _index_plot(
+        fit, rules, ax, "cooks_distance", "Cook's distance", "cook_cutoff", signed=False
+    )
+
+
+def dffits(
+    fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
+) -> Figure:
+    """x"""
+    return _index_plot(fit, rules, ax, "dffits", "DFFITS", "dffits_cutoff", signed=True)
+
+
+def standardized(
+    fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
+) -> Figure:
+    """x"""
+    return _index_plot(
+        fit, rules, ax, "standardized", "Standardized residual", "outlier_cutoff", signed=True
+    )
+
+
+def studentized(
+    fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
+) -> Figure:
+    """x"""
+    return _index_plot(
+        fit, rules, ax, "studentized", "Studentized residual", "outlier_cutoff", signed=True
+    )

@@ -1,17 +1,32 @@
 """The few shapes that every plot is made of. None grows with the number of rows."""
 
-from collections.abc import Iterable, Mapping
-from itertools import cycle
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from regx.plot._canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
+from regx.plot._canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    HEIGHT,
+    ORANGE,
+    PURPLE,
+    SKY,
+    TALL,
+    VERMILION,
+    canvas,
+    name_ticks,
+)
 from regx.plot._labels import name_points
 
 MOST_NAMED = 4
+#: The line that marks the model's own value among those of resamples.
+MARK: dict[str, Any] = {"color": VERMILION, "linestyle": "-", "linewidth": 1.4}
+_MOST_BARS, _MOST_SHORT_BARS = 20, 14
 _MOST_VECTORS, _MOST_MARKERS = 300, 3000
 _CELLS = (100, 70)
 _DENSITY = LinearSegmentedColormap.from_list("density", [SKY, BLUE, "#002238"])
@@ -85,18 +100,45 @@ def diagonal(ax: Axes, values: Any, **style: Any) -> None:
     ax.plot(ends, ends, color=GREY, linewidth=0.8, **style)
 
 
-def curves(ax: Axes, x: Any, series: Mapping[str, Any], *, dots: bool = False) -> None:
-    """Lines that differ in dashes as well as colour. The legend names them if there are several."""
+def curves(
+    ax: Axes,
+    x: Any,
+    series: Mapping[str, Any],
+    *,
+    dots: bool = False,
+    first: int = 0,
+    named: bool = False,
+) -> None:
+    """Lines that differ in dashes as well as colour, starting from the style at place `first`.
+
+    The legend names them if there are several, or if they are `named`.
+    """
     if not any(np.isfinite(values).any() for values in series.values()):
         raise ValueError("there is nothing to draw: no value is defined")
-    for (name, values), (colour, dashes) in zip(series.items(), cycle(_STYLES)):
+    styles = islice(cycle(_STYLES), first, None)
+    for (name, values), (colour, dashes) in zip(series.items(), styles, strict=False):
         style: dict[str, Any] = {
             "color": colour,
             "linestyle": dashes,
             "marker": "o" * dots,
             "markersize": 3,
         }
-        ax.plot(x, values, linewidth=1.4, label=name if len(series) > 1 else None, **style)
+        ax.plot(x, values, linewidth=1.4, label=name if named or len(series) > 1 else None, **style)
+
+
+def share_bars(ax: Axes | None, title: str, shares: Any, names: Sequence[str]) -> Axes:
+    """The largest shares. Where those would mostly be 1, such terms are counted instead."""
+    count, always = len(names), int((shares == 1).sum())
+    skipped = always if count > _MOST_BARS and _MOST_BARS / 2 < always < count else 0
+    order = np.argsort(-shares, kind="stable")[skipped:][:_MOST_BARS]
+    title += f": {len(order)} of {count:,} terms" * (len(order) < count)
+    title = f"Besides {always:,} always chosen" if skipped else title
+    height = HEIGHT if len(order) <= _MOST_SHORT_BARS else TALL
+    ax = canvas(ax, title, "share of resamples", "", height=height)
+    ax.barh(range(len(order)), shares[order], color=BLUE)
+    name_ticks(ax.yaxis, [names[term] for term in order], 18)
+    ax.set(xlim=(0, 1), ylim=(len(order) - 0.4, -0.6))
+    return ax
 
 
 def bins(ax: Axes, values: Any, weights: Any = None) -> float:

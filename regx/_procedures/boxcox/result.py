@@ -1,5 +1,6 @@
 """The result of `boxcox`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,7 +11,8 @@ from regx._backend.choice import move
 from regx._backend.tree import static
 from regx._display import Description, Table, to_frame
 from regx._learning.data import data_of
-from regx._learning.fitted import Predictor, Step
+from regx._learning.fitted import Choice, Predictor, Step
+from regx._learning.outline import Chart, Outline
 from regx._learning.procedure import Onward, Procedure, Recipe
 from regx._learning.transformation import BackTransformed
 from regx._model.fit import Fit
@@ -19,6 +21,10 @@ from regx._model.labels import sides_of
 from regx._procedures.boxcox import kernels
 from regx._procedures.boxcox.power import Power
 from regx._procedures.boxcox.steps import BestPower, FixedPower
+
+# Nanoseconds for each row: to search the powers, and for each product of two columns.
+_SEARCH_WORK, _PRODUCT_WORK = 1000, 3
+_SAME_POWER = 1e-6  # float32 holds 1/3 no better
 
 
 class BoxCox(Procedure):
@@ -64,7 +70,8 @@ class BoxCox(Procedure):
         """The rounded power in words, such as "the cube root". Eager only."""
         rounded = float(self._single().rounded)
         return next(
-            (name for lam, name in kernels.FAMILIAR.items() if abs(lam - rounded) < 1e-6), None
+            (name for lam, name in kernels.FAMILIAR.items() if abs(lam - rounded) < _SAME_POWER),
+            None,
         )
 
     def profile(self, lam: Any) -> Array:
@@ -96,6 +103,23 @@ class BoxCox(Procedure):
     @property
     def _onward(self) -> Onward:
         return Onward(self.fit, self._power)
+
+    @property
+    def _outline(self) -> Outline:
+        # A power is often given rather than chosen, and one number hardly overfits.
+        return Outline("boxcox", "Box-Cox", freezing_flatters=False)
+
+    def _work(self, rows: int, columns: int) -> float:
+        return rows * (_SEARCH_WORK + _PRODUCT_WORK * columns * min(rows, columns))
+
+    def _settings(self) -> dict[str, Any]:
+        return {"lam": float(self.lam)}
+
+    def _own_choices(self) -> dict[str, Choice]:
+        return {"lam": Choice(self.lam[None])}
+
+    def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
+        yield Chart("boxcox", (self,), "Any power in the shaded interval suits the data.")
 
     def _notes(self) -> list[str]:
         base, (low, high) = self.base, self.interval

@@ -1,17 +1,26 @@
 """The result of `learn`."""
 
+import re
+import sys
 from typing import Any, ClassVar
 
 import numpy as np
 
 from regx._backend import Array, Ops, derived, static
+from regx._backend.options import listing
 from regx._display import Description, Table, to_frame, to_json_value
 from regx._learning.fitted import Choice, ModelPath, Predictor, Step
 from regx._learning.linear import coefficients, linear_part
+from regx._learning.outline import Outline, OwnPath, entries_of, is_mask
 from regx._learning.procedure import Procedure, Recipe, onward_of, title_of
-from regx._learning.protocols import name_of
+from regx._learning.protocols import cells_of, name_of
 from regx._model.statistics import ratio
 from regx._procedures.learned.estimator import Estimators
+
+# A `Learner` says only how many numbers it holds. Each is taken to cost this many nanoseconds, and
+# more with each column, as in a factorisation. The floor allows for a learner that iterates.
+_CELL_WORK, _COLUMN_WORK, _LEAST_WORK = 5, 0.1, 1e7
+_MOST_TERMS, _MOST_LISTED = 200, 30  # that are printed in a table, and in a note
 
 
 class Learned(Procedure):
@@ -107,6 +116,42 @@ class Learned(Procedure):
     def _own_predictor(self) -> Predictor:
         return self._predictor  # type: ignore[no-any-return]
 
+    @property
+    def _outline(self) -> Outline:
+        return Outline("learned", "Learner", freezing_flatters=self._held is not None)
+
+    def _work(self, rows: int, columns: int) -> float | None:
+        if self.estimator is not None:
+            return None
+        each = _CELL_WORK + _COLUMN_WORK * min(rows, columns)
+        return max(each * cells_of(self._afresh.learner, rows, columns), _LEAST_WORK)
+
+    def _settings(self) -> dict[str, Any]:
+        maker = self._afresh.learner if self.estimator is None else self.estimator
+        # An address in memory would differ from one run to the next.
+        settings = {"learner": re.sub(r" at 0x\w+", "", " ".join(repr(maker).split()))}
+        package = type(maker).__module__.partition(".")[0]
+        version = getattr(sys.modules.get(package), "__version__", None)
+        if self.estimator is not None and version is not None:
+            settings["library"] = f"{package} {version}"
+        return settings
+
+    def _own_r2(self) -> Array:
+        return self.r2
+
+    def _own_path(self) -> OwnPath | None:
+        if (path := self._path) is None:
+            return None
+        complexity, mse, coef = (
+            None if values is None else values[path.reached[0]]
+            for values in (self.complexity, self.mse_path, self.coef_path)
+        )
+        chosen = self.choices.get(path.name)
+        return OwnPath(path.name, complexity, path.larger_is_simpler, chosen, mse, coef)
+
+    def _own_choices(self) -> dict[str, Choice]:
+        return self._made
+
     def _notes(self) -> list[str]:
         rows = self.base._labels.rows
         notes = list(rows.notes) if rows else []
@@ -115,6 +160,10 @@ class Learned(Procedure):
             for c in self._made.values()
             if c.note and c.values.any()
         ]
+        for name, choice in self._made.items():
+            if is_mask(choice):
+                entries = np.array(entries_of(choice, self.base._labels), object)[choice.values[0]]
+                notes.append(f"{choice.label or name}: {listing(entries, _MOST_LISTED) or 'none'}.")
         return [
             *notes,
             "R² is of the rows that made the model: validate it to see how it predicts.",
@@ -128,7 +177,7 @@ class Learned(Procedure):
         }
         table, tables = Table("term", [], {}), []
         if self.coef is not None:
-            table = Table("term", self.names, {"coef": self.coef}, most=200)
+            table = Table("term", self.names, {"coef": self.coef}, most=_MOST_TERMS)
         if (path := self._path) is not None and path.measures:
             reached = np.flatnonzero(path.reached[0])
             columns = {name: values[0, reached] for name, values in path.measures.items()}

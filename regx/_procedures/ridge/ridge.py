@@ -1,5 +1,6 @@
 """`ridge`, and its result."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,8 +10,9 @@ from regx._backend.choice import move, to_host
 from regx._backend.options import within_memory
 from regx._display import Description, Table, to_frame
 from regx._learning.data import MemoryData
-from regx._learning.fitted import Predictor, Step
+from regx._learning.fitted import Choice, Predictor, Step
 from regx._learning.linear import Linear, coefficients
+from regx._learning.outline import Chart, Outline, OwnPath
 from regx._learning.procedure import Procedure, Recipe, blanked, onward_of, start_after, title_of
 from regx._learning.tuned import AtPlace, Tuned
 from regx._model.fit import Fit
@@ -19,6 +21,12 @@ from regx._model.result import Status, flag
 from regx._model.statistics import ratio
 from regx._procedures.ridge.path import DEFAULT, RidgePath
 from regx._resampling.schemes import LeaveOneOut
+
+_CELL_WORK = 150  # nanoseconds for each cell of the design
+_MOST_TERMS = 200  # that are printed
+# Each penalty takes this many bytes for each coefficient, and for each row of a block of PRESS.
+_PENALTY_BYTES, _BLOCK_ROWS = 64, 256
+_ROUNDING = 16  # n − df is taken as 0 within this many roundings of n
 
 
 class Ridge(Procedure):
@@ -72,6 +80,26 @@ class Ridge(Procedure):
     def _own_predictor(self) -> Predictor:
         return self._predictor
 
+    @property
+    def _outline(self) -> Outline:
+        return Outline("ridge", "Ridge", shrinks_least_squares=True)
+
+    def _work(self, rows: int, columns: int) -> float:
+        return _CELL_WORK * rows * columns
+
+    def _own_r2(self) -> Array:
+        return self.r2
+
+    def _own_path(self) -> OwnPath:
+        known = {"chosen": self.penalty, "mse": self.press / self.base.n, "coef": self.coef_path}
+        return OwnPath("penalty", self.penalties, larger_is_simpler=True, **known)
+
+    def _own_choices(self) -> dict[str, Choice]:
+        return {"penalty": Choice(self.penalty[None])}
+
+    def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
+        yield Chart("ridge", (self,), "Coefficients that move early were poorly known.")
+
     def _notes(self) -> list[str]:
         rows = self.base._labels.rows
         notes = list(rows.notes) if rows else []
@@ -87,7 +115,7 @@ class Ridge(Procedure):
 
     def _describe(self) -> Description:
         figures = {"penalty": self.penalty, "df": self.df[self._best], "R²": self.r2, "Q²": self.q2}
-        table = Table("term", self.names, {"coef": self.coef}, most=200)
+        table = Table("term", self.names, {"coef": self.coef}, most=_MOST_TERMS)
         title = f"{title_of(self)}: the best of {len(self.penalties):,} penalties by leave-one-out"
         return Description(title, table, figures, self.notes)
 
@@ -117,7 +145,8 @@ def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
     if len(fit.names) == fit._labels.intercept:
         raise ValueError("the fit has no columns to shrink")
     count = len(DEFAULT) if given is None else given.shape[0]
-    within_memory(f"{count:,} penalties", 64 * count * (len(fit.names) + 256), ops.memory())
+    needed = _PENALTY_BYTES * count * (len(fit.names) + _BLOCK_ROWS)
+    within_memory(f"{count:,} penalties", needed, ops.memory())
     values = ops.run(_ridge, model.status, MemoryData.of(fit), onward.then(_tuned(given)), given)
     if not ops.is_traced() and int(values["status"]):
         bad = (host := to_host(given))[~is_weight(np, host)][0]
@@ -146,7 +175,7 @@ def _ridge(
         "df": df,
         "rss": rss,
         "press": xp.where(xp.isfinite(mse), mse * n, xp.nan),
-        "gcv": ratio(ops, n * rss, xp.where(n - df > n * 16 * ops.eps, n - df, 0.0) ** 2),
+        "gcv": ratio(ops, n * rss, xp.where(n - df > n * _ROUNDING * ops.eps, n - df, 0.0) ** 2),
         "_predictor": fitted.predictor,
     }
     penalties = path.values[0, :]

@@ -1,5 +1,6 @@
 """The result of `select`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -8,17 +9,27 @@ import numpy as np
 from regx._backend import Array, derived
 from regx._backend.tree import static
 from regx._display import Description, Table
-from regx._learning.fitted import Predictor, Step
+from regx._learning.fitted import Choice, Predictor, Step
 from regx._learning.linear import Linear, coefficients
+from regx._learning.outline import Chart, Outline, OwnPath
 from regx._learning.procedure import Onward, Procedure, Recipe, onward_of, title_of
 from regx._linalg.root import Root
 from regx._model.fit import Fit
 from regx._model.fitting import with_terms
 from regx._procedures.selection.criteria import CRITERIA
+from regx._procedures.selection.exhaustive import count_subsets
 from regx._procedures.selection.path import Path
 from regx._procedures.selection.rule import Rule, Search
 from regx._procedures.selection.steps import Keep, KeepEachSize, Select
 from regx._procedures.selection.stop import REASONS, Stop
+
+# Nanoseconds: for each cell of the design, for each cell that a step touches, for each row of a
+# subset that PRESS scores, and for each subset that RSS scores.
+_CELL_WORK, _STEP_WORK, _PRESS_WORK, _SUBSET_WORK = 15, 20, 25, 200
+# Branch and bound visits few of the subsets, but this many times more with each term.
+_BOUND_WORK, _BOUND_GROWTH, _BOUND_TERMS = 2e4, 1.35, 99
+_MOST_FLOAT32_ROWS = 100_000  # Beyond this, rounding is as large as the gaps between subsets.
+_MOST_RUNNERS_UP = 60
 
 
 class Selection(Procedure):
@@ -135,6 +146,45 @@ class Selection(Procedure):
         is_limited = self._rule.most < min(self._rule.terms, self.base._length)
         return f"{name}, to {self._rule.most} terms" if is_limited else name
 
+    @property
+    def _outline(self) -> Outline:
+        return Outline("selection", "Selection")
+
+    def _work(self, rows: int, columns: int) -> float:
+        search = 0 if self.is_frozen else _work_of_search(self._rule, rows, columns)
+        return _CELL_WORK * rows * columns + search
+
+    def _settings(self) -> dict[str, Any]:
+        rule, terms, settings = self._rule, self.base._labels.terms, dict[str, Any]()
+        if rule.keep:
+            settings["keep"] = ", ".join(terms[term].name for term in rule.keep)
+        if self.criterion == "p_value":
+            settings |= {"p_enter": rule.enter, "p_leave": rule.leave}
+        return settings
+
+    def _own_path(self) -> OwnPath:
+        path, reached = self.path, self.path.reached
+        mse = path.press[reached] / self.base.n
+        return OwnPath("size", path.size[reached], chosen=self._of_selected("size"), mse=mse)
+
+    def _own_choices(self) -> dict[str, Choice]:
+        return {"selected": Choice(self.selected[None, :])}
+
+    def _candidates(self) -> Fit:
+        return self.full_fit
+
+    def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
+        if self.criterion != "cp":
+            yield Chart("criterion", (self,), "Each model that the search passed through.")
+        yield Chart("cp", (self,), "A model that lacks nothing lies near the line.")
+        # A validation scores the last step's path, and on the response's own scale.
+        is_scored = is_last and validation is not None and validation.mse_by_size is not None
+        honest = validation if is_scored and onward_of(self).transformation is None else None
+        yield Chart("r2_q2", (self, honest), "R² always rises. Q² need not.")
+        if validation is not None and validation.inclusion is not None and not self.is_frozen:
+            caption = "A term that matters is chosen nearly every time."
+            yield Chart("inclusion", (validation,), caption)
+
     def _notes(self) -> list[str]:
         base, stop = self.base, Stop(int(self._search.stop[0]))
         notes = list(base._labels.rows.notes) if base._labels.rows else []
@@ -150,7 +200,7 @@ class Selection(Procedure):
             )
         if base.has_constant and not self._rule.intercept:
             notes.append("R² and Q² are about the mean at every step, as for the full model.")
-        if self._ops.bits == 32 and self.method == "exhaustive" and base.n > 100_000:
+        if self._ops.bits == 32 and self.method == "exhaustive" and base.n > _MOST_FLOAT32_ROWS:
             notes.append("Over so many rows, float32 cannot rank close subsets: use float64.")
         if self._ops.bits == 32 and self.full_fit.aliased.any():
             notes.append("Some columns are aliased. Try float64: it tells more of them apart.")
@@ -179,7 +229,18 @@ class Selection(Procedure):
         labels = [" + ".join(names[mask]) or "(none)" for mask in self.subsets[found]]
         value = "PRESS" if self.criterion == "press" else "RSS"
         columns = {"size": found[0], "place": found[1] + 1, value: self.subset_values[found]}  # type: ignore[index]
-        return Table("terms", labels, columns, most=60)
+        return Table("terms", labels, columns, most=_MOST_RUNNERS_UP)
+
+
+def _work_of_search(rule: Rule, rows: int, columns: int) -> float:
+    by_press = rule.criterion == "press"
+    if rule.method != "exhaustive":
+        steps = min(rows, rule.widest + 1)
+        return _STEP_WORK * columns * steps * (rows if by_press else min(rows, columns))
+    subsets = float(count_subsets(rule))
+    if by_press:
+        return _PRESS_WORK * rows * subsets
+    return min(_SUBSET_WORK * subsets, _BOUND_WORK * _BOUND_GROWTH ** min(rule.terms, _BOUND_TERMS))
 
 
 def _through_every_size(rule: Rule) -> Rule:
