@@ -70,14 +70,37 @@ class OnColumns:
 class Procedure(Result):
     """A fit, followed by steps that choose from the data: `boxcox`, `select`, `ridge` or `learn`.
 
-    `validate`, `resample` and `scramble` repeat every step in each resample.
+    Choices flatter a model on the rows that made them. So `validate`, `resample` and `scramble`
+    repeat every step in each resample. This is the base class of those steps' results; to add a
+    kind of model, write a `Learner`.
 
     Attributes
     ----------
     inner : Fit or Procedure
         The model that this step was given.
+    base : Fit
+        The fit that the first step was given.
+    names : tuple of str
+        The coefficients' names, intercept first.
+    fitted, residuals : arrays of shape (n,)
+        On the response's own scale, whatever transformation there is.
+    frozen : Procedure
+        The same model with every choice held fixed.
     is_frozen : bool
         Whether resampling keeps this step's choice, rather than making it afresh.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.10.2.
+
+    Examples
+    --------
+    Holding the selected terms fixed makes the model look better than it is:
+
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")))
+    >>> scores = regx.validate(best, regx.LeaveOneOut())
+    >>> bool(scores.q2 < regx.validate(best.frozen, regx.LeaveOneOut()).q2)
+    True
     """
 
     inner: "Fit | Procedure"
@@ -142,7 +165,8 @@ class Procedure(Result):
         if onward.transformation is None:
             return found
         ends = {name: getattr(found, name) for name in ("mean", "lower", "upper")}
-        return replace(found, **ops.run(_back, ends, onward.transformation))
+        back = ops.run(_back, ends, onward.transformation)
+        return replace(found, mean=back["mean"], lower=back["lower"], upper=back["upper"])
 
     # What each kind of step supplies
 

@@ -7,7 +7,30 @@ SEVERITIES: tuple[Severity, ...] = ("problem", "warning", "note", "good")
 
 
 class Finding(NamedTuple):
-    """One thing to know about a model. A problem or a warning is an alarm."""
+    """One thing that a report has to say about a model.
+
+    Attributes
+    ----------
+    severity : {"problem", "warning", "note", "good"}
+        A problem or a warning is an alarm.
+    topic : str
+        What it is about, such as "prediction" or "collinearity". Programs should test this, and not
+        the wording.
+    section : str
+        The section of the report that has the details.
+    title : str
+        The finding in one sentence.
+    evidence : str
+        The figures behind it.
+    next_step : str
+        What to do about it.
+
+    Examples
+    --------
+    >>> worst = regx.report(regx.fit("y ~ x1 + x3", regx.example("hospital"))).findings[0]
+    >>> worst.severity, worst.section
+    ('warning', 'assumptions')
+    """
 
     severity: Severity
     topic: str

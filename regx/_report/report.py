@@ -32,11 +32,40 @@ _RULES = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """A model's findings, and the results behind them. Make one with `regx.report`."""
+    """A model's findings, and the results behind them. Make one with `regx.report`.
 
-    findings: tuple[Finding, ...]  #: worst first
+    It prints as text, shows as a page in a notebook, and `save` writes it to a file.
+
+    Attributes
+    ----------
+    findings : tuple of Finding
+        Worst first.
+    verdict : str
+        The findings in one sentence.
+    good : bool
+        Whether there is neither a problem nor a warning.
+    title : str
+        The model's formula and steps.
+    evidence : object
+        The results, in numpy arrays: `fit`, `bootstrap`, `validation`, `scramble`, `external`,
+        `unusual`, `assumptions`, `robust`, `collinearity`, `selection`, `bias_variance`, `boxcox`,
+        `ridge` and `learned`. One that was not made is None, and `evidence.missing` holds the
+        reasons by the same names.
+    recipe : dict
+        What it takes to make the report again: the formula, steps, scheme, seed and versions.
+
+    Examples
+    --------
+    >>> found = regx.report(regx.fit("y ~ x2 + x3 + x5", regx.example("hospital")))
+    >>> found.verdict
+    'Use this model with care: 2 warnings.'
+    >>> round(float(found.evidence.validation.q2), 3)
+    0.964
+    """
+
+    findings: tuple[Finding, ...]
     evidence: Evidence
-    recipe: dict[str, Any]  #: what it takes to reproduce the report
+    recipe: dict[str, Any]
 
     @property
     def title(self) -> str:
@@ -126,14 +155,39 @@ def report(
 ) -> Report:
     """Make every check that applies to a model, and say whether it can be trusted.
 
-    A procedure is validated with all its steps repeated. By default `scheme` is leave-one-out for
-    a fit, and for a procedure as many folds as stay quick; `groups` then moves whole groups.
-    `rules` are those of `unusual`. `test` holds new rows: a table, a file, or (X_new, y_new).
+    A procedure is validated with all its steps repeated in each resample. A check that cannot be
+    made is left out, with its reason. So are all the checks of least squares for a result of
+    `learn`, which is judged by its predictions alone.
 
-    Examples:
-        >>> found = regx.report(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital")))
-        >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
-        ['x1 and x3 are collinear.']
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A result of `fit`, `boxcox`, `select`, `ridge` or `learn`.
+    scheme : Scheme or scikit-learn splitter, optional
+        As for `validate`. By default it is leave-one-out for a fit, and for a procedure as many
+        folds as stay quick. That depends on the model's shape, and never on a clock.
+    groups : array of shape (n,) or str, optional
+        Labels, or a column of them. Rows with the same label are held out together.
+    seed : int or jax key, default 0
+        Chooses the resamples.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs for unusual rows, as in `unusual`.
+    test : table, path or tuple, optional
+        New rows to score: a table or a file that has the response, or (X_new, y_new).
+
+    Returns
+    -------
+    Report
+
+    References
+    ----------
+    Harrell (2015), *Regression Modeling Strategies*, second edition, chapters 4 and 5.
+
+    Examples
+    --------
+    >>> found = regx.report(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital")))
+    >>> [finding.title for finding in found.findings if finding.topic == "collinearity"]
+    ['x1 and x3 are collinear.']
     """
     choose("rules", rules, tuple(RULES))
     found = gather(model, scheme, groups, seed, rules, test)

@@ -111,7 +111,8 @@ def _of_step(found: Evidence, step: Procedure) -> _Plan:
 
 def shares_of_choices(found: Evidence, step: Procedure) -> dict[str, dict[str, float]]:
     """For each of a step's flags and masks: the share of the resamples that set each entry."""
-    made, shares = found.validation and found.validation.choices, dict[str, dict[str, float]]()
+    made = found.validation.choices if found.validation else None
+    shares: dict[str, dict[str, float]] = {}
     if made is None or made.failed.all():
         return shares
     for name, choice in step._own_choices().items():
@@ -154,7 +155,7 @@ def _described(found: Evidence, name: str, part: Any) -> Description:
     if part is not found.suggested and (not found.transformed or name in _ON_OWN_SCALE):
         return description
     # Scrambling by folds scores them as the validation does.
-    figures = ("R²",) if part is found.scramble and part.folds else ("R²", "Q²")
+    figures = ("R²",) if name == "scramble" and part.folds else ("R²", "Q²")
 
     def marked(values: Any) -> dict[str, Any]:
         return {k + " (transformed)" * k.endswith(figures): v for k, v in values.items()}

@@ -40,7 +40,32 @@ def added_variable(
 ) -> Figure:
     """The response against a column, with the other columns taken out of both.
 
-    The line's slope is the column's coefficient. The rows that move it most are named.
+    Each axis holds the residuals of a regression on the other columns, so the line's slope is the
+    column's coefficient. The rows that move it most are named.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    column : str, optional
+        A name from `fit.names`. By default, the first predictor.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cook and Weisberg (1982), *Residuals and Influence in Regression*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.added_variable(fit, "x3")
+    >>> figure.axes[0].get_title()
+    'Added variable: x3'
     """
     fit = fit_of(fit)
     place = column_of(fit, column)
@@ -57,7 +82,34 @@ def added_variable(
 def deleted_coef(
     fit: Fit | Procedure, column: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """A column's coefficient with each row deleted in turn."""
+    """A column's coefficient with each row deleted in turn.
+
+    No one row should move it by as much as a standard error, which the dashed lines mark.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    column : str, optional
+        A name from `fit.names`. By default, the first predictor.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.deleted_coef(fit, "x3")
+    >>> figure.axes[0].get_title()
+    'x3 with each row deleted'
+    """
     fit = fit_of(fit)
     place = column_of(fit, column)
     coef, stderr, y = fit.coef[place], fit.stderr[place], partial.partial(fit, place).deleted_coef
@@ -76,10 +128,37 @@ def without_rows(
     rules: RulesName = "textbook",
     ax: Axes | None = None,
 ) -> Figure:
-    """The line along a column, with and without the rows of a mask.
+    """The fitted line along a column, with and without some rows.
 
-    By default they are the outliers and influential rows of `rules`. Other columns are held at
-    their means, and the points are moved to match.
+    The other columns are held at their means, and the points are moved to match.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    column : str, optional
+        A name from `fit.names`. By default, the first predictor.
+    rows : array of shape (n,), optional
+        True for each row to leave out. By default, the outliers and influential rows of `rules`.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.without_rows(fit, "x3")
+    >>> figure.axes[0].get_title()
+    'With and without the flagged rows'
     """
     fit = fit_of(fit)
     place, design = column_of(fit, column), fit._factor.design.columns
@@ -103,7 +182,32 @@ def without_rows(
 
 
 def correlation(fit: Fit | Procedure | Collinearity, *, ax: Axes | None = None) -> Figure:
-    """The columns' correlations. Of more than 20 columns, those with the strongest are shown."""
+    """The correlations between a model's columns, as a shaded matrix.
+
+    Of more than 20 columns, those with the strongest correlations are shown.
+
+    Parameters
+    ----------
+    fit : Fit, Procedure or Collinearity
+        After a selection, only the selected columns are shown.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 3.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.correlation(fit)
+    >>> figure.axes[0].get_title()
+    'Correlations'
+    """
     found = of_kind(
         fit if isinstance(fit, Collinearity) else collinearity(columns_of(fit)), Collinearity
     )

@@ -35,7 +35,32 @@ _CP_HEIGHT, _BIAS_HEIGHT, _MARGIN = 3, 4, 0.05
 def criterion(
     selection: Procedure, name: MeasureName | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """A criterion of each model on a selection's path. By default, the one that chose."""
+    """A criterion of each model on a selection's path, against its number of terms.
+
+    Parameters
+    ----------
+    selection : Selection
+        Or a procedure that has one among its steps.
+    name : {"aic", "aicc", "bic", "cp", "r2_adj", "press", "rss"}, optional
+        By default the criterion that chose, or if there was none, RSS.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Miller (2002), *Subset Selection in Regression*, second edition.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> figure = regx.plot.criterion(best, "bic")
+    >>> figure.axes[0].get_title()
+    'BIC against model size'
+    """
     best = of_kind(selection, Selection)
     own = best.criterion if best.criterion in CRITERIA else "rss"
     measure = choose("name", own if name is None else name, (*CRITERIA, "rss"))
@@ -46,7 +71,33 @@ def criterion(
 
 
 def cp(selection: Procedure, *, ax: Axes | None = None) -> Figure:
-    """Mallows' Cp against p. A model with no bias lies near the line Cp = p."""
+    """Mallows' Cp against p, for each model on a selection's path.
+
+    Cp = RSS/s² − n + 2p, where p counts the model's coefficients with the intercept, and s² is the
+    residual variance of the fit of all the candidates. A model with no bias lies near Cp = p.
+
+    Parameters
+    ----------
+    selection : Selection
+        Or a procedure that has one among its steps.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Mallows (1973), "Some comments on Cp", *Technometrics* 15, 661-675.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> figure = regx.plot.cp(best)
+    >>> figure.axes[0].get_title()
+    "Mallows' Cp against p"
+    """
     best = of_kind(selection, Selection)
     ax = canvas(ax, "Mallows' Cp against p", "p, with the intercept", "Cp")
     _along(ax, best, "rank", {"Cp": "cp"})
@@ -61,10 +112,38 @@ def cp(selection: Procedure, *, ax: Axes | None = None) -> Figure:
 def r2_q2(
     selection: Procedure, validation: Validation | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """R² and Q² against the number of terms, with the honest Q² of a validation if it is given."""
+    """R² and Q² of each model on a selection's path, against its number of terms.
+
+    R² = 1 − RSS/TSS always rises. Q² = 1 − PRESS/TSS need not, but it is optimistic, since the same
+    rows chose the terms.
+
+    Parameters
+    ----------
+    selection : Selection
+        Or a procedure that has one among its steps.
+    validation : Validation, optional
+        Of the selection. It adds the honest Q², at the sizes that half its resamples reach.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.10.2.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> figure = regx.plot.r2_q2(best, regx.validate(best, regx.KFold(5)))
+    >>> figure.axes[0].get_title()
+    'R² and Q² against model size'
+    """
     best = of_kind(selection, Selection)
     choices = None if validation is None else of_kind(validation, Validation).choices
-    scored = choices and choices._by_size  # Of the last step's path, which may be a learner's
+    scored = choices._by_size if choices else None  # The last step's path, perhaps a learner's
     if validation is not None and (scored is None or scored.name != best._own_path().name):
         raise ValueError("the validation has no errors by size: validate the selection itself")
     ax = canvas(ax, "R² and Q² against model size", "terms", "share explained")
@@ -88,7 +167,30 @@ def _along(
 
 
 def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Figure:
-    """Squared bias, variance and their sum, from `regx.bias_variance`."""
+    """Squared bias, variance and their sum, the mean squared error, against complexity.
+
+    Parameters
+    ----------
+    result : BiasVariance
+        From `regx.bias_variance`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.3.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> figure = regx.plot.bias_variance(regx.bias_variance(best.frozen))
+    >>> figure.axes[0].get_title()
+    'Bias and variance'
+    """
     found = of_kind(result, BiasVariance)
     is_count, order = counts_up(found.complexity), np.argsort(found.complexity)
     ax = canvas(ax, "Bias and variance", complexity_label(found.along), "squared error")
@@ -102,7 +204,33 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Figure:
 
 
 def boxcox(transformation: Procedure, *, ax: Axes | None = None) -> Figure:
-    """The profile log-likelihood of the power λ, with its interval."""
+    """The profile log-likelihood of the Box-Cox power λ, with its interval.
+
+    Any power in the shaded interval suits the data. If 1 is in it, none is needed.
+
+    Parameters
+    ----------
+    transformation : BoxCox
+        Or a procedure that has one among its steps.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Box and Cox (1964), "An analysis of transformations", *Journal of the Royal Statistical Society
+    B* 26, 211-252.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.boxcox(regx.boxcox(fit))
+    >>> figure.axes[0].get_title()
+    'Box-Cox profile'
+    """
     found = of_kind(transformation, BoxCox)
     ax = canvas(ax, "Box-Cox profile", "power λ", "log-likelihood")
     curves(ax, found.grid, {"profile": found.loglik})
@@ -114,5 +242,32 @@ def boxcox(transformation: Procedure, *, ax: Axes | None = None) -> Figure:
 
 
 def ridge(shrunk: Procedure, *, ax: Axes | None = None) -> Figure:
-    """The ridge trace: coefficients of the standardised columns against the penalty."""
+    """The ridge trace: coefficients of the standardised columns against the penalty.
+
+    Coefficients that move at small penalties were poorly known. The largest 60 are drawn, and 6 of
+    them named.
+
+    Parameters
+    ----------
+    shrunk : Ridge
+        From `regx.ridge`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hoerl and Kennard (1970), "Ridge regression: biased estimation for nonorthogonal problems",
+    *Technometrics* 12, 55-67.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.ridge(regx.ridge(fit))
+    >>> figure.axes[0].get_title()
+    'Ridge trace'
+    """
     return traces(of_kind(shrunk, Ridge), "Ridge trace", "least PRESS", ax)

@@ -19,10 +19,32 @@ _HIGHEST_FLOOR, _CUT_OFF = -1.0, 0.05
 
 
 def distribution(result: Any, column: str | None = None, *, ax: Axes | None = None) -> Figure:
-    """A histogram over resamples.
+    """A histogram of something that varies from one resample to the next.
 
-    Of a validation it shows the errors, and of `bootstrap_coef` a column's coefficient, by default
-    the first predictor's. It also takes a 1-d array, such as one from `resample`.
+    Parameters
+    ----------
+    result : Validation, BootstrapCoef or array of shape (resamples,)
+        Of a validation it shows each resample's root mean squared error, and of a bootstrap one
+        coefficient with its 95% BCa interval. An array may come from `regx.resample`.
+    column : str, optional
+        For a bootstrap, the coefficient: by default the first predictor's. For an array, its name.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Efron and Tibshirani (1993), *An Introduction to the Bootstrap*.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.distribution(regx.bootstrap_coef(fit, 200), "x3")
+    >>> figure.axes[0].get_title()
+    'Bootstrap of x3'
     """
     if isinstance(result, BootstrapCoef):
         found = of_kind(result, BootstrapCoef)
@@ -46,7 +68,33 @@ def distribution(result: Any, column: str | None = None, *, ax: Axes | None = No
 
 
 def scramble(result: Scramble, *, ax: Axes | None = None) -> Figure:
-    """The Q² of models made from scrambled responses, beside the model's own."""
+    """The Q² of models made from scrambled responses, beside the model's own.
+
+    A model that is more than chance stands clear of the pile.
+
+    Parameters
+    ----------
+    result : Scramble
+        From `regx.scramble`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Rücker, Rücker and Meringer (2007), "y-Randomization and its variants in QSPR/QSAR", *Journal of
+    Chemical Information and Modeling* 47, 2345-2357.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.scramble(regx.scramble(fit, 99))
+    >>> figure.axes[0].get_title()
+    'y-scrambling'
+    """
     found = of_kind(result, Scramble)
     # Q² has no floor, and a few hopeless models would squeeze the rest into one bar.
     known = found.q2[np.isfinite(found.q2)]
@@ -67,6 +115,29 @@ def inclusion(validation: Validation, *, ax: Axes | None = None) -> Figure:
     """The share of resamples that chose each term, for the 20 chosen most often.
 
     Where those would mostly be terms that every resample chose, such terms are counted instead.
+
+    Parameters
+    ----------
+    validation : Validation
+        Of a procedure that selects terms.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Sauerbrei and Schumacher (1992), "A bootstrap resampling procedure for model building",
+    *Statistics in Medicine* 11, 2093-2109.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> figure = regx.plot.inclusion(regx.validate(best, regx.KFold(5)))
+    >>> figure.axes[0].get_title()
+    'Inclusion'
     """
     choices = of_kind(validation, Validation).choices
     if choices is None or choices.inclusion is None:

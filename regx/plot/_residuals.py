@@ -25,7 +25,36 @@ _NOTABLE = 2  # Rows with a smaller |r| are not named.
 def residuals(
     fit: Fit | Procedure, against: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """Residuals, times √w, against the fitted values, or a column of the design or of the table."""
+    """Residuals against the fitted values, or against a column.
+
+    A curve shows a term that is missing, and a funnel a variance that changes. With weights w, each
+    residual is multiplied by √w. The worst rows are named.
+
+    Parameters
+    ----------
+    fit : Fit or Procedure
+        A Box-Cox or a selection stands for the fit that it ends with. Any other procedure gives its
+        own residuals, on the response's own scale.
+    against : str, optional
+        A column of the design, or of the table that was fitted. By default, the fitted values.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cook and Weisberg (1982), *Residuals and Influence in Regression*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.residuals(fit, "x3")
+    >>> figure.axes[0].get_title()
+    'Residuals against x3'
+    """
     errors = errors_of(fit)
     fit, y = errors.rows, errors.residuals
     x, levels = (errors.fitted, None) if against is None else _values(fit, against)
@@ -56,7 +85,32 @@ def _values(fit: Fit, name: str) -> tuple[Any, Any]:
 
 
 def scale_location(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
-    """√|r| against the fitted values. Its line is level where the variance is constant."""
+    """√|r| against the fitted values, where r is the standardized residual.
+
+    Its least-squares line is level where the variance is constant.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cleveland (1993), *Visualizing Data*, on the spread-location plot.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.scale_location(fit)
+    >>> figure.axes[0].get_title()
+    'Scale-location'
+    """
     fit = fit_of(fit)
     x, y, trend = fit.fitted, np.sqrt(abs(influence(fit).standardized)), spread_trend(fit)
     ax = canvas(ax, "Scale-location", "fitted values", "√|standardized residual|")
@@ -68,7 +122,34 @@ def scale_location(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
 
 
 def histogram(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
-    """The standardized residuals, with the standard normal curve."""
+    """A histogram of the standardized residuals, with the standard normal curve.
+
+    A model that is not least squares has no standard errors for its residuals, so they are divided
+    by their root mean square instead.
+
+    Parameters
+    ----------
+    fit : Fit or Procedure
+        A Box-Cox or a selection stands for the fit that it ends with. Any other procedure gives its
+        own residuals, on the response's own scale.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cook and Weisberg (1982), *Residuals and Influence in Regression*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.histogram(fit)
+    >>> figure.axes[0].get_title()
+    'Residuals and the normal curve'
+    """
     errors = errors_of(fit)
     name = "standardized residual" if errors.is_standardized else "residual / root mean square"
     ax = canvas(ax, "Residuals and the normal curve", name, "rows")
@@ -80,7 +161,34 @@ def histogram(fit: Fit | Procedure, *, ax: Axes | None = None) -> Figure:
 def qq(
     fit: Fit | Procedure, checks: Assumptions | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """The normal Q-Q plot, with a pointwise envelope. `checks` saves testing the fit again."""
+    """The sorted standardized residuals against the quantiles of the normal distribution.
+
+    Normal errors lie near the diagonal, and mostly within the pointwise 95% envelope.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    checks : Assumptions, optional
+        The result of `regx.assumptions` for this fit, which saves testing it again.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Atkinson (1985), *Plots, Transformations, and Regression*, chapter 4.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.qq(fit)
+    >>> figure.axes[0].get_title()
+    'Normal Q-Q'
+    """
     fit = fit_of(fit)
     points = (assumptions(fit) if checks is None else of_kind(checks, Assumptions)).qq
     x, y = points.theoretical, points.observed
@@ -102,7 +210,35 @@ def qq(
 def observed(
     model: Fit | Procedure, validation: Validation | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """The response against its fitted values, or against a validation's held-out predictions."""
+    """The response against its fitted values, or against its predictions while held out.
+
+    The nearer the points are to the diagonal, the better. Both axes are on the response's own
+    scale.
+
+    Parameters
+    ----------
+    model : Fit or Procedure
+        Any model.
+    validation : Validation, optional
+        Of this model. Each row is then drawn at its mean prediction while held out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.10.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.observed(fit, regx.validate(fit, regx.LeaveOneOut()))
+    >>> figure.axes[0].get_title()
+    'Observed against cross-validated'
+    """
     base_of(model)
     model = model._single()
     fit, x, kind = base_of(model), model.fitted, "fitted"

@@ -27,9 +27,37 @@ def williams(
     rules: RulesName = "textbook",
     ax: Axes | None = None,
 ) -> Figure:
-    """Standardized residuals against leverage, with the rows of `regx.external` if it is given.
+    """Standardized residuals against leverage, with the cut-offs of both.
 
-    An external row's error is divided by its own standard error, s√(1 + h).
+    Rows far to the right and far from 0 move the fit most. An external row with leverage h is drawn
+    at its error over s√(1 + h), where s is the fit's residual standard deviation.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    external : External, optional
+        New rows that `regx.external` scored with this model.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Gramatica (2007), "Principles of QSAR models validation: internal and external", *QSAR &
+    Combinatorial Science* 26, 694-701.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.williams(fit, rules="qsar")
+    >>> figure.axes[0].get_title()
+    'Williams plot'
     """
     model, fit = fit, fit_of(fit)
     found = unusual(fit, rules)
@@ -103,12 +131,69 @@ def _index_plot(
 def leverage(
     fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
 ) -> Figure:
-    """x"""
+    """Leverage of each row, with its cut-off.
+
+    The leverage h is the row's entry on the diagonal of the hat matrix X(XᵀX)⁻¹Xᵀ. It says how
+    remote the row's predictors are.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.leverage(fit)
+    >>> figure.axes[0].get_title()
+    'Leverage of each row'
+    """
     return _index_plot(fit, rules, ax, "leverage", "Leverage", "leverage_cutoff", signed=False)
 
 
 def cook(fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None) -> Figure:
-    """x"""
+    """Cook's distance of each row, with its cut-off.
+
+    It is r²h/(p(1 − h)), with r the standardized residual, h the leverage and p the fit's rank. It
+    says how far all the fitted values move when the row is deleted.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cook (1977), "Detection of influential observation in linear regression", *Technometrics* 19,
+    15-18.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.cook(fit)
+    >>> figure.axes[0].get_title()
+    "Cook's distance of each row"
+    """
     return _index_plot(
         fit, rules, ax, "cooks_distance", "Cook's distance", "cook_cutoff", signed=False
     )
@@ -117,14 +202,69 @@ def cook(fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None
 def dffits(
     fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
 ) -> Figure:
-    """x"""
+    """DFFITS of each row, with its cut-off.
+
+    It is t√(h/(1 − h)), with t the studentized residual and h the leverage. It says by how many
+    standard errors the row's own fitted value moves when the row is deleted.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.dffits(fit)
+    >>> figure.axes[0].get_title()
+    'DFFITS of each row'
+    """
     return _index_plot(fit, rules, ax, "dffits", "DFFITS", "dffits_cutoff", signed=True)
 
 
 def standardized(
     fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
 ) -> Figure:
-    """x"""
+    """Standardized residual of each row, with its cut-off.
+
+    It is e/(s√(1 − h)), with e the residual, s the residual standard deviation and h the leverage.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Cook and Weisberg (1982), *Residuals and Influence in Regression*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.standardized(fit)
+    >>> figure.axes[0].get_title()
+    'Standardized residual of each row'
+    """
     return _index_plot(
         fit, rules, ax, "standardized", "Standardized residual", "outlier_cutoff", signed=True
     )
@@ -133,7 +273,35 @@ def standardized(
 def studentized(
     fit: Fit | Procedure, *, rules: RulesName = "textbook", ax: Axes | None = None
 ) -> Figure:
-    """x"""
+    """Studentized residual of each row, with its cut-off.
+
+    It is e/(s√(1 − h)), with e the residual, h the leverage, and s the residual standard deviation
+    of the fit without that row.
+
+    Parameters
+    ----------
+    fit : Fit, BoxCox or Selection
+        A procedure stands for the least-squares fit that it ends with. Any other is refused.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        The cut-offs, as in `regx.unusual`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.studentized(fit)
+    >>> figure.axes[0].get_title()
+    'Studentized residual of each row'
+    """
     return _index_plot(
         fit, rules, ax, "studentized", "Studentized residual", "outlier_cutoff", signed=True
     )

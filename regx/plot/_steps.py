@@ -37,7 +37,35 @@ _WIDE_RANGE = 100  # Positive choices whose ends are this many times apart are b
 def path(
     model: Procedure, validation: Validation | None = None, *, ax: Axes | None = None
 ) -> Figure:
-    """Held-out error against complexity."""
+    """Held-out error against complexity along a model's path, with the chosen model marked.
+
+    The error is that of the step's own cross-validation: for `regx.Tuned`, the one by which it
+    chose. At the chosen model it is optimistic, so quote a validation instead.
+
+    Parameters
+    ----------
+    model : Procedure
+        Its last step must have a path, as a tuned learner, a ridge and a selection do.
+    validation : Validation, optional
+        Of this model. It adds the errors on its own held-out rows, for a path that was not tuned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.10.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.path(regx.ridge(fit))
+    >>> figure.axes[0].get_title()
+    'Held-out error against penalty'
+    """
     step, own = _path_of(model)
     is_transformed = onward_of(step).transformation is not None
     series = {}
@@ -65,7 +93,33 @@ def path(
 
 
 def coef_path(model: Procedure, *, ax: Axes | None = None) -> Figure:
-    """Coefficients against complexity."""
+    """Coefficients of the standardised columns along a path of linear models.
+
+    The largest 60 are drawn, and 6 of them named. The chosen model is marked.
+
+    Parameters
+    ----------
+    model : Procedure
+        Its last step must have a `coef_path`, as a ridge and a linear learner with a path do.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, sections 3.4 to
+    3.6.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> figure = regx.plot.coef_path(regx.ridge(fit))
+    >>> figure.axes[0].get_title()
+    'Coefficients along the path'
+    """
     return traces(model, "Coefficients along the path", "chosen", ax)
 
 
@@ -130,7 +184,41 @@ def choices(
     *,
     ax: Axes | None = None,
 ) -> Figure:
-    """How a choice varies."""
+    """How one of a procedure's choices varies between the resamples of a validation.
+
+    A number gives a histogram, and a flag a count of each answer. A mask gives the share of
+    resamples that chose each of its entries. Resamples that gave no model are left out.
+
+    Parameters
+    ----------
+    validation : Validation
+        Of a procedure.
+    name : str, optional
+        The choice, as in `validation.choices[name]`: such as "lam", "penalty", "selected", or a
+        name that your learner gave. It may be left out where there is only one.
+    model : Procedure, optional
+        The model that was validated. The number or flag that it chose on all the rows is marked.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    References
+    ----------
+    Sauerbrei and Schumacher (1992), "A bootstrap resampling procedure for model building",
+    *Statistics in Medicine* 11, 2093-2109.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> model = regx.boxcox(fit)
+    >>> scores = regx.validate(model, regx.KFold(5, repeats=4))
+    >>> figure = regx.plot.choices(scores, "lam", model)
+    >>> figure.axes[0].get_title()
+    'λ in each resample'
+    """
     scores = of_kind(validation, Validation)
     made, name = _named_choice(scores.choices, name)
     choice = made._made[name]

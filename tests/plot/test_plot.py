@@ -1,3 +1,5 @@
+import doctest
+import inspect
 import io
 import itertools
 import subprocess
@@ -75,6 +77,16 @@ def test_each_plot_draws_its_values_on_the_given_axes(name):
     assert getattr(plot, name)(*arguments, ax=figure.add_subplot()) is figure
     np.testing.assert_allclose(lines(figure)[0], expected, rtol=1e-7, atol=1e-9)
     assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_each_docstring_names_every_parameter_and_its_example_runs(name):
+    text = inspect.getdoc(draw := getattr(plot, name))
+    assert all(f"\n{parameter} : " in text for parameter in inspect.signature(draw).parameters)
+    example = doctest.DocTestParser().get_doctest(text, {"regx": regx}, name, name, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted
+    assert not failed
 
 
 def test_histogram_bars_and_matrix():

@@ -28,21 +28,61 @@ _SAME_POWER = 1e-6  # float32 holds 1/3 no better
 
 
 class BoxCox(Procedure):
-    """The power of the response that suits the model. Make one with `regx.boxcox`."""
+    """The power of the response that suits the model. Make one with `regx.boxcox`.
+
+    The response y becomes ((y/scale)^λ − 1)/λ, or ln(y/scale) at λ = 0. Predictions are turned back
+    to the scale of y, where they estimate its median. It also has all that a `Procedure` has.
+
+    Attributes
+    ----------
+    lam : float
+        λ: the maximum of the profile log-likelihood, unless it was given.
+    interval : array of shape (2,)
+        The powers that a likelihood-ratio test accepts, cut off at the bounds of the search.
+    level : float
+        That of the interval.
+    rounded : float
+        1 if that is in the interval; else the nearest familiar power in it; else NaN.
+    rounded_name : str or None
+        That power in words, such as "the cube root".
+    at_edge : bool
+        Whether the maximum lies at one of the bounds.
+    scale : float
+        What y is divided by before it is transformed.
+    grid, loglik : arrays
+        Some powers, and the profile at each, with the Jacobian included.
+    cutoff : float
+        The log-likelihood at the ends of the interval.
+    fit : Fit
+        The fit of the transformed response.
+    coef : array of shape (coefficients,)
+        Those of `fit`.
+
+    References
+    ----------
+    Box and Cox (1964), "An analysis of transformations", *Journal of the Royal Statistical Society
+    B* 26, 211-252.
+
+    Examples
+    --------
+    >>> power = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [2.8, 7.1, 21.0, 53.0, 150.0, 400.0]))
+    >>> float(power.rounded)
+    0.0
+    """
 
     _FIELDS: ClassVar = (
         *("lam", "interval", "level", "rounded", "scale", "at_edge"),
         *("names", "coef", "grid", "loglik"),
     )
 
-    lam: Array  #: λ: the maximum of the profile, unless it was given
-    interval: Array  #: (2,) from the likelihood ratio, cut off at the bounds
-    rounded: Array  #: 1 if that is in the interval, else the nearest familiar power in it, else NaN
-    at_edge: Array  #: whether the maximum lies at one of the bounds
-    scale: Array  #: what is transformed is y/scale
+    lam: Array
+    interval: Array
+    rounded: Array
+    at_edge: Array
+    scale: Array
     grid: Array
-    loglik: Array  #: the profile on `grid`, Jacobian included
-    cutoff: Array  #: the log-likelihood at the ends of the interval
+    loglik: Array
+    cutoff: Array
     level: float = static()
     _search: BestPower = static()
 

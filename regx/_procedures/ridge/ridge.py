@@ -30,7 +30,40 @@ _ROUNDING = 16  # n − df is taken as 0 within this many roundings of n
 
 
 class Ridge(Procedure):
-    """The ridge path, and the penalty with the least PRESS. Make one with `regx.ridge`."""
+    """Ridge at K penalties, and the one with the least PRESS. Make one with `regx.ridge`.
+
+    PRESS is the sum of the squared leave-one-out errors. It also has all that a `Procedure` has.
+
+    Attributes
+    ----------
+    penalty : float
+        The one that was chosen.
+    coef : array of shape (coefficients,)
+        At that penalty: on the columns' own scales, intercept first.
+    r2, q2 : float
+        1 − RSS/TSS and 1 − PRESS/TSS there. Q² is a little optimistic, since PRESS chose.
+    penalties : array of shape (K,)
+        Those that were tried.
+    coef_path : array of shape (K, coefficients)
+        The coefficients at each.
+    df : array of shape (K,)
+        The effective degrees of freedom: the trace of the hat matrix, intercept included.
+    rss, press : arrays of shape (K,)
+        PRESS is exact, with the columns' scaling held fixed.
+    gcv : array of shape (K,)
+        Generalised cross-validation, n·RSS/(n − df)².
+
+    References
+    ----------
+    Hoerl and Kennard (1970), "Ridge regression: biased estimation for nonorthogonal problems",
+    *Technometrics* 12, 55-67.
+
+    Examples
+    --------
+    >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
+    >>> found.coef_path.shape
+    (3, 3)
+    """
 
     _FIELDS: ClassVar = (
         *("penalty", "names", "coef", "r2", "q2"),
@@ -38,14 +71,14 @@ class Ridge(Procedure):
     )
 
     penalty: Array
-    coef: Array  #: on the columns' own scales, intercept first
+    coef: Array
     penalties: Array
-    coef_path: Array  #: (penalties, coefficients)
-    df: Array  #: the trace of the hat matrix, intercept included
+    coef_path: Array
+    df: Array
     rss: Array
-    press: Array  #: exact, with the columns' scaling held fixed
-    gcv: Array  #: n·RSS/(n − df)²
-    _best: Array  #: the place of `penalty`
+    press: Array
+    gcv: Array
+    _best: Array  # the place of `penalty`
     _predictor: Linear
     _given: Array | None
 
@@ -121,15 +154,32 @@ class Ridge(Procedure):
 
 
 def ridge(model: Fit | Procedure, penalties: Any = None) -> Ridge:
-    """Minimise RSS + penalty·‖b‖² for each penalty, and choose one by exact leave-one-out.
+    """Shrink the coefficients by ridge regression, with a penalty chosen by exact leave-one-out.
 
-    b holds the coefficients of the columns standardised with divisor n, aliased ones too. The
-    intercept is not penalised. The default penalties are 100, from n·1e-9 to n·1e3.
+    For each penalty it minimises RSS + penalty·‖b‖². Here b holds the coefficients of the columns
+    standardised with divisor n, aliased ones too. The intercept is not penalised.
 
-    Examples:
-        >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
-        >>> float(found.penalty)
-        0.01
+    Parameters
+    ----------
+    model : Fit, BoxCox or Selection
+        Supplies the columns, the response and the weights. Its own steps come first.
+    penalties : float or array of shape (K,), optional
+        Those to try, each finite and not negative. By default there are 100, from n·1e-9 to n·1e3.
+
+    Returns
+    -------
+    Ridge
+
+    References
+    ----------
+    Hoerl and Kennard (1970), "Ridge regression: biased estimation for nonorthogonal problems",
+    *Technometrics* 12, 55-67.
+
+    Examples
+    --------
+    >>> found = regx.ridge(regx.fit("y ~ x1 + x3", regx.example("hospital")), [0.01, 0.1, 1.0])
+    >>> float(found.penalty)
+    0.01
     """
     onward = start_after(model, "ridge")
     fit = onward.fit._in_memory()

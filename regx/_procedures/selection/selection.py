@@ -33,22 +33,61 @@ _MOST_RUNNERS_UP = 60
 
 
 class Selection(Procedure):
-    """Chosen terms, and how they were chosen. Make one with `regx.select`."""
+    """Chosen terms, and how they were chosen. Make one with `regx.select`.
+
+    Its own figures are optimistic, since the same rows chose the terms: `validate` gives honest
+    ones. It also has all that a `Procedure` has.
+
+    Attributes
+    ----------
+    terms : tuple of str
+        The selected terms' names.
+    selected : array of shape (terms,)
+        The same as a mask over all the terms, with the intercept left out.
+    coef : array of shape (coefficients,)
+        For every column, intercept first: 0 where it is not selected, and NaN where aliased.
+    fit, full_fit : Fit
+        The ordinary fits of the selected terms, and of all the candidates.
+    method, criterion : str
+        As given to `select`.
+    score : float
+        The criterion of the selected model; or its RSS, where no criterion made the moves.
+    path : Path
+        Every criterion at every step, or for the best subset of each size.
+    n_steps : int
+        The number of moves. For "exhaustive", the largest size.
+    proven : bool
+        Whether an exhaustive search ran to its end.
+    subsets : array of shape (sizes, n_best, terms), or None
+        For "exhaustive": masks of the best subsets of each size, best first; all False past the
+        last.
+    subset_values : array of shape (sizes, n_best), or None
+        Their RSS, or with that criterion their PRESS; NaN past the last.
+    rss_by_size : array of shape (sizes,), or None
+        For "exhaustive": entry k is the least RSS of any k terms.
+
+    References
+    ----------
+    Miller (2002), *Subset Selection in Regression*, second edition.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")))
+    >>> best.terms
+    ('x2', 'x3', 'x5')
+    """
 
     _FIELDS: ClassVar = (
         *("method", "criterion", "terms", "selected", "names", "coef", "score", "n_steps"),
         *("proven", "rss_by_size", "subsets", "subset_values"),
     )
 
-    selected: Array  #: a mask over the terms, with the intercept left out
+    selected: Array
     _predictor: Linear
     _root: Root
     _search: Search
-    #: For "exhaustive" only: (sizes, n_best, terms) masks, best first; all False past the last.
     subsets: Array | None
-    #: Their RSS, or with that criterion their PRESS; NaN past the last.
     subset_values: Array | None
-    #: Entry k is the least RSS of any k terms.
     rss_by_size: Array | None
     _rule: Rule = static()
 
