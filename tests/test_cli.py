@@ -2,6 +2,7 @@ import html
 import json
 import subprocess
 import sys
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ import pytest
 
 import regx
 from regx._cli import main
+from regx._diagnostics.unusual import RULES
+from regx._procedures.selection.criteria import CRITERIA
+from regx.plot._options import MeasureName, RulesName
 
 MODEL = ["example:hospital", "y ~ . - id"]
 FIT = regx.fit(MODEL[1], regx.example())
@@ -19,6 +23,11 @@ def test_fit_as_a_whole_command():
         [sys.executable, "-m", "regx", "fit", *MODEL], encoding="utf-8"
     )
     assert printed == f"{FIT}\n\n{regx.unusual(FIT)}\n"
+
+
+def test_the_options_name_every_rule_and_criterion():
+    assert get_args(RulesName) == tuple(RULES)
+    assert set(get_args(MeasureName)) == {*CRITERIA, "rss"}
 
 
 def test_json_has_the_python_names_and_null_for_nan(capsys):

@@ -17,6 +17,8 @@ class Outline(NamedTuple):
     shrinks_least_squares: bool = False
     #: Whether a validation that holds its choice fixed is optimistic enough for a warning.
     freezing_flatters: bool = True
+    #: Its main table tests the coefficients of its `fit`, and is left out if a learner follows.
+    tests_coefficients: bool = False
 
 
 class OwnPath(NamedTuple):

@@ -152,6 +152,9 @@ def _brief(description: Description, said: set[str]) -> Description:
 def _described(found: Evidence, name: str, part: Any) -> Description:
     """The validation's Q² is on the response's own scale, and no other must pass for it."""
     description: Description = part._description()
+    has_tests = name in found.steps and part._outline.tests_coefficients
+    if has_tests and not found.rests_on_least_squares:
+        description = replace(description, table=Table("term", [], {}))
     if part is not found.suggested and (not found.transformed or name in _ON_OWN_SCALE):
         return description
     # Scrambling by folds scores them as the validation does.

@@ -15,6 +15,7 @@ from regx._display import plain
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#666666"
 WIDTH, HEIGHT, TALL = 4.4, 3.3, 4.2  # inches
+_DECADE = 10  # Over a narrower range, a logarithmic axis might have no tick.
 #: Keeps matplotlib from reading a user's text as mathematics or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -70,10 +71,10 @@ def complexity_label(name: str) -> str:
 
 
 def complexity_axis(ax: Axes, complexity: Any) -> None:
-    """Whole ticks for a count, and logarithmic ones for anything else that is positive."""
+    """Whole ticks for a count, and logarithmic ones for positive values of a wide range."""
     if counts_up(complexity):
         whole_ticks(ax)
-    elif complexity.min() > 0:
+    elif complexity.max() >= _DECADE * complexity.min() > 0:
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(numticks=6))
         ax.xaxis.set_minor_locator(NullLocator())

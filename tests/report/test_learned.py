@@ -56,6 +56,7 @@ def test_every_form_leaves_out_least_squares_with_the_reason(maker, before, test
         assert fields[name] is None
         assert "not least squares" in fields["missing"][name]
         assert fields["missing"][name] in text
+    assert not any(word in text for word in ("p_values", "VIF", "stderr"))
     assert fields["bias_variance"] is None
     assert (fields["boxcox"] is None) == (before in ("fit", "select"))
     assert fields["learned"]["r2"] == pytest.approx(report.evidence.learned.r2)

@@ -147,7 +147,7 @@ class BoxCox(Procedure):
     @property
     def _outline(self) -> Outline:
         # A power is often given rather than chosen, and one number hardly overfits.
-        return Outline("boxcox", "Box-Cox", freezing_flatters=False)
+        return Outline("boxcox", "Box-Cox", freezing_flatters=False, tests_coefficients=True)
 
     def _work(self, rows: int, columns: int) -> float:
         return rows * (_SEARCH_WORK + _PRODUCT_WORK * columns * min(rows, columns))
