@@ -1,5 +1,6 @@
 """The result of `boxcox`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,7 +11,8 @@ from regx._backend.choice import move
 from regx._backend.tree import static
 from regx._display import Description, Table, to_frame
 from regx._learning.data import data_of
-from regx._learning.fitted import Predictor, Step
+from regx._learning.fitted import Choice, Predictor, Step
+from regx._learning.outline import Chart, Outline
 from regx._learning.procedure import Onward, Procedure, Recipe
 from regx._learning.transformation import BackTransformed
 from regx._model.fit import Fit
@@ -20,23 +22,67 @@ from regx._procedures.boxcox import kernels
 from regx._procedures.boxcox.power import Power
 from regx._procedures.boxcox.steps import BestPower, FixedPower
 
+# Nanoseconds for each row: to search the powers, and for each product of two columns.
+_SEARCH_WORK, _PRODUCT_WORK = 1000, 3
+_SAME_POWER = 1e-6  # float32 holds 1/3 no better
+
 
 class BoxCox(Procedure):
-    """The power of the response that suits the model. Make one with `regx.boxcox`."""
+    """The power of the response that suits the model. Make one with `regx.boxcox`.
+
+    The response y becomes ((y/scale)^λ − 1)/λ, or ln(y/scale) at λ = 0. Predictions are turned back
+    to the scale of y, where they estimate its median. It also has all that a `Procedure` has.
+
+    Attributes
+    ----------
+    lam : float
+        λ: the maximum of the profile log-likelihood, unless it was given.
+    interval : array of shape (2,)
+        The powers that a likelihood-ratio test accepts, cut off at the bounds of the search.
+    level : float
+        That of the interval.
+    rounded : float
+        1 if that is in the interval; else the nearest familiar power in it; else NaN.
+    rounded_name : str or None
+        That power in words, such as "the cube root".
+    at_edge : bool
+        Whether the maximum lies at one of the bounds.
+    scale : float
+        What y is divided by before it is transformed.
+    grid, loglik : arrays
+        Some powers, and the profile at each, with the Jacobian included.
+    cutoff : float
+        The log-likelihood at the ends of the interval.
+    fit : Fit
+        The fit of the transformed response.
+    coef : array of shape (coefficients,)
+        Those of `fit`.
+
+    References
+    ----------
+    Box and Cox (1964), "An analysis of transformations", *Journal of the Royal Statistical Society
+    B* 26, 211-252.
+
+    Examples
+    --------
+    >>> power = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [2.8, 7.1, 21.0, 53.0, 150.0, 400.0]))
+    >>> float(power.rounded)
+    0.0
+    """
 
     _FIELDS: ClassVar = (
         *("lam", "interval", "level", "rounded", "scale", "at_edge"),
         *("names", "coef", "grid", "loglik"),
     )
 
-    lam: Array  #: λ: the maximum of the profile, unless it was given
-    interval: Array  #: (2,) from the likelihood ratio, cut off at the bounds
-    rounded: Array  #: 1 if that is in the interval, else the nearest familiar power in it, else NaN
-    at_edge: Array  #: whether the maximum lies at one of the bounds
-    scale: Array  #: what is transformed is y/scale
+    lam: Array
+    interval: Array
+    rounded: Array
+    at_edge: Array
+    scale: Array
     grid: Array
-    loglik: Array  #: the profile on `grid`, Jacobian included
-    cutoff: Array  #: the log-likelihood at the ends of the interval
+    loglik: Array
+    cutoff: Array
     level: float = static()
     _search: BestPower = static()
 
@@ -64,7 +110,8 @@ class BoxCox(Procedure):
         """The rounded power in words, such as "the cube root". Eager only."""
         rounded = float(self._single().rounded)
         return next(
-            (name for lam, name in kernels.FAMILIAR.items() if abs(lam - rounded) < 1e-6), None
+            (name for lam, name in kernels.FAMILIAR.items() if abs(lam - rounded) < _SAME_POWER),
+            None,
         )
 
     def profile(self, lam: Any) -> Array:
@@ -96,6 +143,23 @@ class BoxCox(Procedure):
     @property
     def _onward(self) -> Onward:
         return Onward(self.fit, self._power)
+
+    @property
+    def _outline(self) -> Outline:
+        # A power is often given rather than chosen, and one number hardly overfits.
+        return Outline("boxcox", "Box-Cox", freezing_flatters=False, tests_coefficients=True)
+
+    def _work(self, rows: int, columns: int) -> float:
+        return rows * (_SEARCH_WORK + _PRODUCT_WORK * columns * min(rows, columns))
+
+    def _settings(self) -> dict[str, Any]:
+        return {"lam": float(self.lam)}
+
+    def _own_choices(self) -> dict[str, Choice]:
+        return {"lam": Choice(self.lam[None])}
+
+    def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
+        yield Chart("boxcox", (self,), "Any power in the shaded interval suits the data.")
 
     def _notes(self) -> list[str]:
         base, (low, high) = self.base, self.interval
