@@ -124,42 +124,6 @@ def normal_order_quantile(ops: Ops, chance: float, rank: Array, n: Array) -> Arr
     return ops.on_host(quantile, rank, n)
 
 
-def anderson_darling(ops: Ops, ordered: Array, copies: Array) -> Array:
-    """The distance A² of sorted values, each with its copies, from the standard normal.
-
-    It is what remains of a sum of size n, so float32 could not hold it.
-    """
-    from scipy import special
-
-    def distance(z: Any, copies: Any) -> Any:
-        passed = np.cumsum(copies, axis=-1)
-        n = passed[..., -1:]
-        below = (passed - copies / 2) / n
-        tail = special.log_ndtr(-abs(z))
-        beyond = np.where(z < 0, below, 1 - below)
-        terms = 1 + 2 * (beyond * tail + (1 - beyond) * np.log1p(-np.exp(tail)))
-        return -np.sum(copies * terms, axis=-1)
-
-    return ops.on_host(distance, ordered, copies, axes=1)
-
-
-def anderson_darling_upper(ops: Ops, distance: Array, n: Array) -> Array:
-    """D'Agostino and Stephens' approximation, for an estimated mean and variance."""
-
-    def upper(distance: Any, n: Any) -> Any:
-        # The last parabola would turn upward again, so it stops at a chance of 4e-24.
-        a = np.minimum(distance * (1 + 0.75 / n + 2.25 / n**2), 10)
-        pieces = [
-            -np.expm1(-13.436 + 101.14 * a - 223.73 * a**2),
-            -np.expm1(-8.318 + 42.796 * a - 59.938 * a**2),
-            np.exp(0.9177 - 4.279 * a - 1.38 * a**2),
-            np.exp(1.2937 - 5.709 * a + 0.0186 * a**2),
-        ]
-        return np.select([a < 0.2, a < 0.34, a < 0.6, a <= 10], pieces, np.nan)
-
-    return ops.on_host(upper, distance, n)
-
-
 def quadratic_form_two_sided(ops: Ops, matrix: Array) -> Array:
     """Twice the chance of the less likely sign of zᵀBz, for normal z. NaN where B is 0."""
 
@@ -199,24 +163,22 @@ def _chance_positive(values: Any) -> float:
     return float(np.exp(heights.min()) * area / np.pi)
 
 
-def bootstrap_quantile(ops: Ops, errors: Array, chance: float, acceleration: Array | None) -> Array:
-    """A quantile along the last axis of draws less their estimate; BCa's, with an acceleration.
+# These take and give numpy arrays, for the functions that other layers pass to `ops.on_host`.
 
-    NaN draws are left out. Between two draws it is interpolated on the normal scale.
-    """
+
+def normal_cdf(z: Any) -> Any:
     from scipy import special
 
-    def quantile(errors: Any, acceleration: Any = None) -> Any:
-        count, z = np.sum(~np.isnan(errors), axis=-1, keepdims=True), special.ndtri(chance)
-        if acceleration is not None:
-            below = np.sum((errors < 0) + (errors == 0) / 2, axis=-1, keepdims=True)
-            bias = special.ndtri(below / count)
-            z = bias + (bias + z) / np.maximum(1 - acceleration[..., :1] * (bias + z), 0)
-        rank = np.nan_to_num((count + 1) * special.ndtr(z)).astype(int)
-        ranks = [np.clip(rank + above, 1, np.maximum(count, 1)) for above in (0, 1)]
-        low, high = (np.take_along_axis(np.sort(errors), r - 1, axis=-1) for r in ranks)
-        start, stop = (special.ndtri(r / (count + 1)) for r in ranks)
-        share = np.where(stop > start, (z - start) / (stop - start), np.where(np.isnan(z), z, 0))
-        return (low + share * (high - low))[..., 0]
+    return special.ndtr(z)
 
-    return ops.on_host(quantile, errors, *[acceleration] * (acceleration is not None), axes=1)
+
+def normal_log_cdf(z: Any) -> Any:
+    from scipy import special
+
+    return special.log_ndtr(z)
+
+
+def normal_quantile(chance: Any) -> Any:
+    from scipy import special
+
+    return special.ndtri(chance)

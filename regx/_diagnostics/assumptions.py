@@ -8,7 +8,13 @@ from regx._backend.tree import static
 from regx._diagnostics.auxiliary import Measured, breusch_pagan, design_inflation, reset
 from regx._diagnostics.independence import MANY_ROWS, Serial, durbin_watson
 from regx._diagnostics.influence import influence
-from regx._diagnostics.normality import QQ, Ordered, order_residuals
+from regx._diagnostics.normality import (
+    QQ,
+    Ordered,
+    anderson_darling,
+    anderson_darling_upper,
+    order_residuals,
+)
 from regx._diagnostics.verdicts import (
     WORDING,
     Check,
@@ -191,12 +197,12 @@ def _measure(
 def _tails(ops: Ops, found: _Found, level: float) -> _Tails:
     """What needs a distribution, and so the host."""
     ordered, curve, serial = found.normality, found.linearity, found.independence
-    distance = distributions.anderson_darling(ops, ordered.scores, ordered.copies)
+    distance = anderson_darling(ops, ordered.scores, ordered.copies)
     return _Tails(
         distributions.chi2_upper(ops, found.variance.statistic, found.variance.df),
         distributions.chi2_upper(ops, found.deflated, found.variance.df),
         distance,
-        distributions.anderson_darling_upper(ops, distance, ordered.n),
+        anderson_darling_upper(ops, distance, ordered.n),
         distributions.f_upper(ops, curve.statistic, curve.df, found.linearity_df),
         distributions.normal_two_sided(ops, serial.z),
         None if serial.form is None else distributions.quadratic_form_two_sided(ops, serial.form),

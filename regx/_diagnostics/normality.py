@@ -1,6 +1,6 @@
-"""The standardized residuals in order: for the Anderson-Darling test, and for a Q-Q plot."""
+"""The Anderson-Darling test and the points of a Q-Q plot, from the residuals in order."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from regx._linalg.limits import LIMITS
 from regx._model.result import Result
 from regx._model.statistics import Summary
 
+# A plot can show no more than about this many apart.
 _MOST_POINTS = 500
 # The p-value's approximation is meant for 8 independent values or more.
 _LEAST_DF = 7
+# Its last parabola would turn upward again, so it stops here, at a chance of 4e-24.
+_MOST_DISTANCE = 10
 
 
 class QQ(Result):
@@ -126,3 +129,37 @@ def _first_reaching(ops: Ops, rising: Array, targets: Array) -> Array:
 
     low = ops.full(targets.shape[0], 0, ops.integer)
     return ops.repeat(last.bit_length(), halve, (low, low + last))[0]
+
+
+def anderson_darling(ops: Ops, ordered: Array, copies: Array) -> Array:
+    """The distance A² of sorted values, each with its copies, from the standard normal.
+
+    It is what remains of a sum of size n, so float32 could not hold it.
+    """
+
+    def distance(z: Any, copies: Any) -> Any:
+        passed = np.cumsum(copies, axis=-1)
+        n = passed[..., -1:]
+        below = (passed - copies / 2) / n
+        tail = distributions.normal_log_cdf(-abs(z))
+        beyond = np.where(z < 0, below, 1 - below)
+        terms = 1 + 2 * (beyond * tail + (1 - beyond) * np.log1p(-np.exp(tail)))
+        return -np.sum(copies * terms, axis=-1)
+
+    return ops.on_host(distance, ordered, copies, axes=1)
+
+
+def anderson_darling_upper(ops: Ops, distance: Array, n: Array) -> Array:
+    """D'Agostino and Stephens' approximation, for an estimated mean and variance."""
+
+    def upper(distance: Any, n: Any) -> Any:
+        a = np.minimum(distance * (1 + 0.75 / n + 2.25 / n**2), _MOST_DISTANCE)
+        pieces = [
+            -np.expm1(-13.436 + 101.14 * a - 223.73 * a**2),
+            -np.expm1(-8.318 + 42.796 * a - 59.938 * a**2),
+            np.exp(0.9177 - 4.279 * a - 1.38 * a**2),
+            np.exp(1.2937 - 5.709 * a + 0.0186 * a**2),
+        ]
+        return np.select([a < 0.2, a < 0.34, a < 0.6, a <= _MOST_DISTANCE], pieces, np.nan)
+
+    return ops.on_host(upper, distance, n)

@@ -4,7 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regx._backend import Array, Ops, distributions, ops_of, stream
+from regx._backend import Array, Ops, ops_of, stream
+from regx._backend.distributions import normal_cdf, normal_quantile
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
 from regx._backend.tree import static
@@ -56,10 +57,7 @@ class BootstrapCoef(Result):
             xp, coef = ops.xp, self.coef[..., None, :]
             draws = xp.moveaxis(self.draws - coef, -2, -1)
             skew = self.acceleration[..., None] if method == "bca" else None
-            low, high = (
-                distributions.bootstrap_quantile(ops, draws, (1 + side * level) / 2, skew)
-                for side in (-1, 1)
-            )
+            low, high = (_quantile(ops, draws, (1 + side * level) / 2, skew) for side in (-1, 1))
             ends = xp.stack([-high, -low] if method == "basic" else [low, high], axis=-1)
             return self.coef[..., None] + ends
 
@@ -144,6 +142,29 @@ def bootstrap_coef(
         kind=kind,
         names=fit.names,  # type: ignore[misc]
     )
+
+
+def _quantile(ops: Ops, errors: Array, chance: float, acceleration: Array | None) -> Array:
+    """A quantile along the last axis of draws less their estimate; BCa's, with an acceleration.
+
+    NaN draws are left out. Between two draws it is interpolated on the normal scale.
+    """
+
+    def quantile(errors: Any, acceleration: Any = None) -> Any:
+        count, z = np.sum(~np.isnan(errors), axis=-1, keepdims=True), normal_quantile(chance)
+        if acceleration is not None:
+            below = np.sum((errors < 0) + (errors == 0) / 2, axis=-1, keepdims=True)
+            bias = normal_quantile(below / count)
+            z = bias + (bias + z) / np.maximum(1 - acceleration[..., :1] * (bias + z), 0)
+        rank = np.nan_to_num((count + 1) * normal_cdf(z)).astype(int)
+        ranks = [np.clip(rank + above, 1, np.maximum(count, 1)) for above in (0, 1)]
+        low, high = (np.take_along_axis(np.sort(errors), r - 1, axis=-1) for r in ranks)
+        start, stop = (normal_quantile(r / (count + 1)) for r in ranks)
+        share = np.where(stop > start, (z - start) / (stop - start), np.where(np.isnan(z), z, 0))
+        return (low + share * (high - low))[..., 0]
+
+    arrays = (errors,) if acceleration is None else (errors, acceleration)
+    return ops.on_host(quantile, *arrays, axes=1)
 
 
 def _root_weights(ops: Ops, factor: Factor) -> Array:
