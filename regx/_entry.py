@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regx._backend.choice import is_dask
+from regx._backend.choice import BackendName, is_dask
 from regx._backend.options import choose
 from regx._model.fit import Fit
 from regx._model.fitting import fit_arrays
@@ -22,7 +22,7 @@ def fit(
     weights: Any = None,
     counts: Any = None,
     intercept: bool = True,
-    backend: str | None = None,
+    backend: BackendName | None = None,
     dtype: Any = None,
 ) -> Fit:
     """Fit a linear model by least squares: `fit(X, y)`, or `fit(formula, data)`.

@@ -10,7 +10,7 @@ from regx._learning.procedure import Procedure
 from regx._model.fit import Fit
 from regx._procedures.boxcox.boxcox import boxcox
 from regx._procedures.ridge.ridge import ridge
-from regx._procedures.selection.select import Method, select
+from regx._procedures.selection.select import CriterionName, Method, select
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -39,7 +39,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         boxcox: bool = False,
         select: Method | None = None,
-        criterion: str | None = "aic",
+        criterion: CriterionName | None = "aic",
         keep: Any = (),
         max_terms: int | None = None,
         ridge: bool = False,
@@ -93,7 +93,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         method: Method = "stepwise",
         *,
-        criterion: str | None = "aic",
+        criterion: CriterionName | None = "aic",
         keep: Any = (),
         max_terms: int | None = None,
         fit_intercept: bool = True,

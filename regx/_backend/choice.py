@@ -1,9 +1,10 @@
 """Which library, device and float type a call runs on."""
 
 import sys
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import array_api_compat as compat
 import numpy as np
@@ -11,6 +12,12 @@ import numpy as np
 from regx._backend.numpy_ops import ops_on
 from regx._backend.ops import Array, BackendError, Ops
 from regx._backend.options import choose
+
+BackendName = Literal["numpy", "jax", "cupy", "auto"]
+#: An integer from 0 to 2⁶⁴ − 1, or a jax key.
+Seed: TypeAlias = int | Any
+#: A jax mesh, a list of jax devices, or True for all of them.
+Mesh: TypeAlias = Literal[True] | Sequence[Any] | Any
 
 _NUMPY = {32: ops_on(None, 32), 64: ops_on(None, 64)}
 #: The libraries that have an adapter, `<name>_ops`, and how to install each. An adapter has the
@@ -61,7 +68,7 @@ def ops_for(arrays: dict[str, Array], backend: str | None = None, dtype: Any = N
     foreign = {name: a for name, a in arrays.items() if library(a) != "numpy"}
     bits = _bits(list(arrays.items())[:2]) if dtype is None else _bits_named(dtype)
     if backend is not None:
-        backend = choose("backend", backend, (*_ADAPTERS, "auto"))
+        backend = choose("backend", backend, get_args(BackendName))
         if backend == "auto":
             backend = "cupy" if _state("cupy").startswith("ready") else "numpy"
         if all(library(a) != backend for a in foreign.values()):

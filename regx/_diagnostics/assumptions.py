@@ -31,6 +31,9 @@ from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 from regx._model.statistics import Summary, copies_of
 
+# An inflation of Breusch-Pagan's statistic below this is too small to be worth a note.
+_NOTABLE_INFLATION = 1.05
+
 
 class Assumptions(Result):
     """A `Check` of each assumption, and the points of a Q-Q plot."""
@@ -71,7 +74,7 @@ class Assumptions(Result):
         if tested and not self.violated:
             which = "assumption" if len(tested) == len(WORDING) else "tested assumption"
             notes.insert(0, f"No {which} is clearly violated.")
-        if self.inflation > 1.05 and self.constant_variance.p_value < self.level:
+        if self.inflation > _NOTABLE_INFLATION and self.constant_variance.p_value < self.level:
             notes.append(
                 "With so few rows for each coefficient, Breusch-Pagan's statistic can be "
                 f"{self.inflation:.3g} times too large. Its adjusted p-value allows for that."
@@ -126,7 +129,7 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
             status, **shared.pop("outliers"), **outlying, name="outliers", _labels=labels
         ),
         **{name: Check(status, **own, name=name) for name, own in shared.items()},
-        qq=QQ(status, ordered.n, ordered.rank, ordered.observed),
+        qq=QQ(status, n=ordered.n, rank=ordered.rank, observed=ordered.observed),
         violated=violated,
         n=fit.n,
         inflation=found.inflation,
@@ -254,7 +257,9 @@ def _judge(
             [test.effect for test in tests],
         )
     )
-    adjusted = _adjusted(ops, xp.where(made & (ops.arange(5) == 0), tails.deflated, p_values))
+    adjusted = _adjusted(
+        ops, xp.where(made & (ops.arange(len(tests)) == 0), tails.deflated, p_values)
+    )
     clear = adjusted < level
     small = xp.stack([abs(effects[i]) < words.matters for i, words in enumerate(WORDING.values())])
     violated, slight = clear & ~small, clear & small

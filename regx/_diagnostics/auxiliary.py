@@ -3,11 +3,16 @@
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
-from regx._diagnostics.verdicts import Obstacle, first_obstacle
+from regx._diagnostics.verdicts import ROUNDING_MARGIN, Obstacle, first_obstacle
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import block_rows, weigh
 from regx._model.statistics import Summary, copies_of
+
+# RESET counts a power only if what it adds is this many times larger than rounding could leave.
+_NOISE_MARGIN = 10
+# A basis is unsound once its variance inflation has cost this share of the float type's digits.
+_MOST_DIGITS_LOST = 0.6
 
 
 class Measured(NamedTuple):
@@ -36,6 +41,7 @@ def breusch_pagan(
         - 1
     )
     total = xp.sum(weigh(excess * excess, copies))
+    sound: Array | bool
     if weights is None and intercept:  # Q is orthonormal for this regression too.
         along, sound = _coordinates(ops, factor, excess[:, None])[:, 0], True
     else:
@@ -46,7 +52,7 @@ def breusch_pagan(
         Obstacle.FEW_ROWS: summary.df_resid < 2,
         Obstacle.PERFECT: factor.response.perfect,
         Obstacle.NO_PREDICTORS: df == 0,
-        Obstacle.ALIKE: total <= n * (100 * limits.error) ** 2,
+        Obstacle.ALIKE: total <= n * (ROUNDING_MARGIN * limits.error) ** 2,
         Obstacle.UNEVEN_WEIGHTS: ~(xp.isfinite(statistic) & sound),
     }
     effect = xp.sqrt(_beyond_chance(ops, statistic, ops.real(df) * inflation) / n * (total / n))
@@ -94,7 +100,7 @@ def reset(ops: Ops, factor: Factor, summary: Summary) -> Measured:
     powers = xp.stack([fitted * z, fitted * z * z], axis=1)
     fresh = powers - _combined(ops, factor, _coordinates(ops, factor, powers))
 
-    noise = 10 * (limits.error + limits.aliased / spread)
+    noise = _NOISE_MARGIN * (limits.error + limits.aliased / spread)
     varies = length > limits.error * xp.sqrt(factor.response.rss)
     left, cube = factor.response.residuals / xp.sqrt(factor.response.rss), fresh[:, 1]
     explained, df = ops.full((), 0.0), ops.full((), 0, ops.integer)
@@ -180,5 +186,5 @@ def _unweighted_coordinates(
     inner = xp.where(filled & filled[:, None], gram[:-1, :-1], ops.eye(filled.shape[0]))
     to_basis = ops.whitener(inner)
     inflation = xp.linalg.diagonal(inner) * xp.vecdot(to_basis, to_basis)
-    sound = xp.all((inflation > 0) & (inflation < ops.eps**-0.6))
+    sound = xp.all((inflation > 0) & (inflation < ops.eps**-_MOST_DIGITS_LOST))
     return xp.where(filled, gram[-1, :-1], 0.0) @ to_basis, sound

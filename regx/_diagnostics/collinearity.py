@@ -1,6 +1,6 @@
 """How nearly the predictors repeat each other."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from regx._model.result import Result
 
 # A term is collinear where its VIF for each degree of freedom is above this.
 _HIGH_VIF = 10
+# The notes name at most this many pairs of close columns.
 _MOST_PAIRS = 5
 
 
@@ -119,12 +120,21 @@ def collinearity(fit: Fit) -> Collinearity:
     within_memory("the correlation matrix", size * size * ops.bits // 2, ops.memory())
     terms = tuple(term.columns for term in labels.terms)
     found = ops.run(_measures, fit._factor, terms=terms, intercept=labels.intercept)
-    return Collinearity(fit.status, *found, aliased=fit.aliased, _labels=labels)  # type: ignore[misc]
+    return Collinearity(fit.status, **found._asdict(), aliased=fit.aliased, _labels=labels)
+
+
+class _Measures(NamedTuple):
+    vif: Array
+    df: Array
+    stderr_inflation: Array
+    collinear: Array
+    correlation: Array
+    condition_indices: Array
 
 
 def _measures(
     ops: Ops, factor: Factor, *, terms: tuple[tuple[int, ...], ...], intercept: bool
-) -> tuple[Array, ...]:
+) -> _Measures:
     xp, aliased = ops.xp, factor.design.span.aliased
     # In units of each column's norm, so that no scale makes the squares overflow.
     norms = xp.where(factor.design.norms > 0, factor.design.norms, 1.0)
@@ -169,13 +179,13 @@ def _measures(
     present = ops.asarray(np.array([bool(columns) for columns in terms]), xp.bool)
     collinear = (inflation**2 > _HIGH_VIF) | (present & (df == 0) & ~xp.isnan(factor.response.rss))
     skip = int(intercept)
-    return (
-        xp.exp(2 * log_root),
-        df,
-        inflation,
-        collinear,
-        correlation[skip:, skip:] if gram.shape[0] > skip else ops.full((0, 0), 0.0),
-        _condition_indices(ops, to_coef, factor.design.span.filled),
+    return _Measures(
+        vif=xp.exp(2 * log_root),
+        df=df,
+        stderr_inflation=inflation,
+        collinear=collinear,
+        correlation=correlation[skip:, skip:] if gram.shape[0] > skip else ops.full((0, 0), 0.0),
+        condition_indices=_condition_indices(ops, to_coef, factor.design.span.filled),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
 from regx._diagnostics.auxiliary import Measured
-from regx._diagnostics.verdicts import Obstacle, first_obstacle
+from regx._diagnostics.verdicts import ROUNDING_MARGIN, Obstacle, first_obstacle
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import Augmented, block_rows, weigh
@@ -61,7 +61,7 @@ def durbin_watson(
     scatter = square - mean * mean
     obstacles = {
         # With no scatter, the design alone fixes d.
-        Obstacle.FEW_ROWS: (df < 2) | (scatter < 100 * LIMITS[ops.bits].error),
+        Obstacle.FEW_ROWS: (df < 2) | (scatter < ROUNDING_MARGIN * LIMITS[ops.bits].error),
         Obstacle.PERFECT: factor.response.perfect,
     }
     measured = Measured(d, summary.df_resid, 1 - d / mean, first_obstacle(ops, obstacles))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, singledispatch
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
 from regx._model.result import Result
 from regx._model.statistics import Summary, root
+
+# The measures keep about this many arrays in use at once, which should all stay in cache.
+_CHAIN_ARRAYS = 8
 
 
 class Influence(Result):
@@ -84,10 +87,10 @@ def influence(fit: Fit) -> Influence:
 
 @singledispatch
 def influence_of(fit: Fit) -> Influence:
-    measures = fit._ops.run(
+    measures, used = fit._ops.run(
         _measures, fit._factor, fit.residuals, fit.weights, fit._deletion, fit._summary
     )
-    return Influence(fit.status, *measures, _labels=fit._labels)  # type: ignore[misc]
+    return Influence(fit.status, **measures._asdict(), used=used, _labels=fit._labels)
 
 
 def dfbetas(fit: Fit) -> Array:
@@ -131,6 +134,16 @@ def _as_it_is(mask: Array, values: Array, other: float) -> Array:
     return values
 
 
+class _Measures(NamedTuple):
+    leverage: Array
+    standardized: Array
+    studentized: Array
+    loo_residuals: Array
+    cooks_distance: Array
+    dffits: Array
+    covratio: Array
+
+
 def _measures(
     ops: Ops,
     factor: Factor,
@@ -138,46 +151,45 @@ def _measures(
     weights: Array | None,
     deletion: Deletion,
     summary: Summary,
-) -> tuple[Array, ...]:
+) -> tuple[_Measures, Array]:
     xp, p, used = ops.xp, ops.real(summary.rank), _used(ops, factor)
     # An undefined value is computed from stand-ins and blanked last, to keep gradients clean.
     noisy, spare = (summary.sigma > 0) & ~factor.response.perfect, summary.df_resid > 1
     s = xp.where(noisy, summary.sigma, 1.0)
     df = xp.where(spare, ops.real(summary.df_resid) - 1, 1.0)
 
-    def kernel(_: Array | None, used: Array, w: Array | None, *rows: Array) -> tuple[Any, Any]:
-        e, h, remainder, deleted, rss, alone = rows
+    def kernel(
+        _: Array | None, used: Array, w: Array | None, e: Array, own: Deletion
+    ) -> tuple[_Measures, None]:
+        h, remainder, deleted, alone = own.leverage, own.remainder, own.residual, own.alone
         has_r = used & ~alone & noisy
         has_t = has_r & spare
 
-        def measures(where: Callable[[Array, Array, float], Array]) -> tuple[Array, ...]:
-            s_deleted = xp.sqrt(where(has_t, rss / df, 1.0))
+        def measures(where: Callable[[Array, Array, float], Array]) -> _Measures:
+            s_deleted = xp.sqrt(where(has_t, own.rss / df, 1.0))
             scaled = deleted * xp.sqrt(remainder) * (1 if w is None else root(ops, w))
             r, t, odds = scaled / s, scaled / s_deleted, h / remainder
             power = xp.exp(xp.log(where(has_t, s_deleted / s, 1.0)) * (2 * p))
-            return (
-                ops.spoiled_by(factor.response.rss, h),
-                where(has_r, r, xp.nan),
-                where(has_t, t, xp.nan),
-                where(~alone & (e == e), deleted, xp.nan),
-                where(has_r, r * r * (odds / p), xp.nan),
-                where(has_t, where(h > 0, t, 0.0) * xp.sqrt(where(h > 0, odds, 1.0)), xp.nan),
-                where(has_t, power / remainder, xp.nan),
+            return _Measures(
+                leverage=ops.spoiled_by(factor.response.rss, h),
+                standardized=where(has_r, r, xp.nan),
+                studentized=where(has_t, t, xp.nan),
+                loo_residuals=where(~alone & ~xp.isnan(e), deleted, xp.nan),
+                cooks_distance=where(has_r, r * r * (odds / p), xp.nan),
+                dffits=where(
+                    has_t, where(h > 0, t, 0.0) * xp.sqrt(where(h > 0, odds, 1.0)), xp.nan
+                ),
+                covratio=where(has_t, power / remainder, xp.nan),
             )
 
         undefined = ~xp.all(has_t & (h > 0))
-        return ops.rarely(undefined, partial(measures, xp.where), partial(measures, _as_it_is)), ()
+        return ops.rarely(
+            undefined, partial(measures, xp.where), partial(measures, _as_it_is)
+        ), None
 
-    measures, _ = ops.blocks(
-        kernel,
-        None,
-        used,
-        weights,
-        residuals,
-        *deletion[:5],
-        size=ops.chain_cells // 8,
-    )
-    return *measures, used
+    size = ops.chain_cells // _CHAIN_ARRAYS
+    measures, _ = ops.blocks(kernel, None, used, weights, residuals, deletion, size=size)
+    return measures, used
 
 
 def _dfbetas(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regx._backend import Array, Ops, derived, distributions, ops_of
-from regx._diagnostics.verdicts import Obstacle, first_obstacle
+from regx._diagnostics.verdicts import ROUNDING_MARGIN, Obstacle, first_obstacle
 from regx._display import Description, Table
 from regx._linalg.limits import LIMITS
 from regx._model.result import Result
@@ -102,7 +102,7 @@ def order_residuals(
     obstacles = {
         Obstacle.FEW_ROWS: summary.df_resid < _LEAST_DF,
         Obstacle.PERFECT: perfect,
-        Obstacle.ALIKE: spread <= 100 * LIMITS[ops.bits].error,
+        Obstacle.ALIKE: spread <= ROUNDING_MARGIN * LIMITS[ops.bits].error,
     }
     return Ordered(values / spread, copies, n, rank, observed, first_obstacle(ops, obstacles))
 

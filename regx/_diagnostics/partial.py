@@ -46,8 +46,16 @@ def without_rows(fit: Fit, rows: Array) -> Fit:
             response.values,
             weigh(ops.real(~rows), fit.counts),
         )
-    given = {"weights": fit.weights, "counts": counts, "intercept": labels.intercept}
-    return fit_arrays(X, y, **given, backend=None, dtype=None, labels=labels)
+    return fit_arrays(
+        X,
+        y,
+        weights=fit.weights,
+        counts=counts,
+        intercept=labels.intercept,
+        backend=None,
+        dtype=None,
+        labels=labels,
+    )
 
 
 def line_at_means(fit: Fit, column: int, means: Array, x: Array) -> Array:

@@ -1,6 +1,6 @@
 """Standard errors that do not assume a constant variance."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,12 +12,17 @@ from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import block_rows, weigh
-from regx._model.fit import Fit, require_fit, t_intervals
+from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
+from regx._model.prediction import t_intervals
 from regx._model.result import Result
 from regx._model.statistics import Summary, ratio, root
 
-KINDS = ("hc0", "hc1", "hc2", "hc3")
+RobustKind = Literal["hc0", "hc1", "hc2", "hc3"]
+# A row's error is its deleted residual, e/(1 − h), times 1 − h to this power.
+_POWERS = {"hc0": 1, "hc1": 1, "hc2": 0.5, "hc3": 0}
+# A standard error of up to this many units in the last place of the usual one is rounding alone.
+_ROUNDING_UNITS = 4
 
 
 class Robust(Result):
@@ -33,7 +38,7 @@ class Robust(Result):
     _alone: Array  #: Those rows
     df_resid: Array
     _perfect: Array
-    kind: str = static()
+    kind: RobustKind = static()
     _labels: Labels = static()
 
     @property
@@ -81,7 +86,7 @@ class Robust(Result):
         return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
 
 
-def robust(fit: Fit, kind: str = "hc3") -> Robust:
+def robust(fit: Fit, kind: RobustKind = "hc3") -> Robust:
     """Heteroscedasticity-consistent covariance, standard errors and tests.
 
     Each row's variance is taken to be e² ("hc0"), e²n/(n − p) ("hc1"), e²/(1 − h) ("hc2") or
@@ -91,12 +96,30 @@ def robust(fit: Fit, kind: str = "hc3") -> Robust:
         >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
         array([0.692, 0.296])
     """
-    ops, kind = require_fit(fit)._in_memory()._ops, choose("kind", kind, KINDS)
+    ops, kind = require_fit(fit)._in_memory()._ops, choose("kind", kind, get_args(RobustKind))
     size = len(fit.names)
     within_memory("the covariance matrix", size * size * ops.bits // 2, ops.memory())
     found = ops.run(_sandwich, fit._factor, fit.weights, fit._deletion, fit._summary, kind=kind)
-    known = fit._deletion.alone, fit.df_resid, fit._factor.response.perfect
-    return Robust(fit.status, fit.coef, *found, *known, kind=kind, _labels=fit._labels)  # type: ignore[call-arg,misc]
+    return Robust(
+        fit.status,
+        coef=fit.coef,
+        cov=found.cov,
+        stderr=found.stderr,
+        t_values=found.t_values,
+        _exposed=found.exposed,
+        _alone=fit._deletion.alone,
+        df_resid=fit.df_resid,
+        _perfect=fit._factor.response.perfect,
+        kind=kind,
+        _labels=fit._labels,
+    )
+
+
+class _Sandwich(NamedTuple):
+    cov: Array
+    stderr: Array
+    t_values: Array
+    exposed: Array
 
 
 def _sandwich(
@@ -106,8 +129,8 @@ def _sandwich(
     deletion: Deletion,
     summary: Summary,
     *,
-    kind: str,
-) -> tuple[Array, ...]:
+    kind: RobustKind,
+) -> _Sandwich:
     xp, limits, aliased = ops.xp, LIMITS[ops.bits], factor.design.span.aliased
     # Each coefficient is a unit vector in the basis, so that no scale makes the squares overflow.
     norms = xp.where(aliased, 1.0, factor.design.norms)
@@ -117,8 +140,7 @@ def _sandwich(
     unit = xp.where(summary.sigma > 0, summary.sigma, 1.0)
 
     # From the deleted residual, since e itself is mostly rounding where h is near 1.
-    power = {"hc2": 0.5, "hc3": 0}.get(kind, 1)
-    errors = deletion.residual * deletion.remainder**power / unit
+    errors = deletion.residual * deletion.remainder ** _POWERS[kind] / unit
     if factor.design.weights is not None:
         errors = (
             errors
@@ -149,16 +171,16 @@ def _sandwich(
         scales = xp.sqrt(weigh(ops.real(deletion.alone), ops.constant(factor.design.weights)))
         return xp.linalg.diagonal(gram(scales, to_coef)) > limits.outside**2
 
-    exposed = ops.rarely(xp.any(deletion.alone), reached, lambda: aliased & ~aliased)
+    exposed = ops.rarely(xp.any(deletion.alone), reached, lambda: xp.zeros_like(aliased))
     lost = aliased | (summary.df_resid == 0) | exposed
     # What is left where every row that counts is fitted exactly is rounding.
     variances = xp.linalg.diagonal(inner)
-    variances = xp.where(variances <= (4 * ops.eps) ** 2, 0.0, variances)
+    variances = xp.where(variances <= (_ROUNDING_UNITS * ops.eps) ** 2, 0.0, variances)
     scale = unit * lengths / norms
     stderr = xp.where(lost, xp.nan, root(ops, variances) * scale)
-    return (
-        xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
-        stderr,
-        ratio(ops, factor.response.coef, xp.where(factor.response.perfect, 0.0, stderr)),
-        exposed,
+    return _Sandwich(
+        cov=xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
+        stderr=stderr,
+        t_values=ratio(ops, factor.response.coef, xp.where(factor.response.perfect, 0.0, stderr)),
+        exposed=exposed,
     )

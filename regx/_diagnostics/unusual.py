@@ -3,7 +3,7 @@
 import math
 from functools import singledispatch
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from regx._display import Description, Table
 from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 
+RulesName = Literal["textbook", "minitab", "qsar"]
+# The textbooks' rules of thumb: a Cook's distance above 1 is likely influential, and |DFFITS| is
+# compared with 1 in a small data set, and with 2√(p/n) in a larger one.
+_LIKELY_COOK, _SMALL_DATA = 1, 30
+
 
 class Rules(NamedTuple):
     outlier: float  # |r| above this
@@ -23,7 +28,7 @@ class Rules(NamedTuple):
     cook: float = 0.5
 
 
-RULES = {
+RULES: dict[str, Rules] = {
     "textbook": Rules(2.0, 2.0, math.inf),
     "minitab": Rules(2.0, 3.0, 0.99),
     "qsar": Rules(3.0, 3.0, math.inf),
@@ -47,7 +52,7 @@ class Unusual(Result):
     dffits_cutoff: Array  #: Shown for comparison; it flags nothing.
     fit: Fit
     influence: Influence
-    rules: str = static()
+    rules: RulesName = static()
 
     @property
     def _ops(self) -> Ops:
@@ -101,7 +106,7 @@ class Unusual(Result):
         return Table("row", labels, columns, most=20, digits=4)
 
     def _why(self, row: int) -> str:
-        likely = self.influence.cooks_distance[row] > 1
+        likely = self.influence.cooks_distance[row] > _LIKELY_COOK
         reasons = {
             "outlier": self.outlier[row],
             "leverage": self.high_leverage[row],
@@ -112,7 +117,7 @@ class Unusual(Result):
 
 def unusual(
     fit: Fit,
-    rules: str = "textbook",
+    rules: RulesName = "textbook",
     *,
     outlier: float | None = None,
     leverage: float | None = None,
@@ -124,7 +129,7 @@ def unusual(
     "qsar" (|r| > 3, h > 3p/n). `outlier`, `leverage` and `cook` override a cut-off each.
     A row of leverage 1 is always flagged for it.
     """
-    chosen = RULES[choose("rules", rules, tuple(RULES))]
+    chosen = RULES[choose("rules", rules, get_args(RulesName))]
     for name, value in (("outlier", outlier), ("leverage", leverage), ("cook", cook)):
         if value is not None and not (isinstance(value, Real) and float(value) >= 0):
             raise ValueError(f"{name} is {value!r}; a cut-off must be a number, and not negative")
@@ -138,25 +143,33 @@ def unusual(
 
 
 @singledispatch
-def unusual_of(fit: Fit, rules: str, chosen: Rules) -> Unusual:
+def unusual_of(fit: Fit, rules: RulesName, chosen: Rules) -> Unusual:
     ops, measures = fit._ops, influence(fit)
     values = measures.standardized, measures.leverage, measures.cooks_distance
     flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)
-    return Unusual(fit.status, *flags, fit=fit, influence=measures, rules=rules)  # type: ignore[misc]
+    return Unusual(fit.status, **flags._asdict(), fit=fit, influence=measures, rules=rules)
 
 
-def _flag(
-    ops: Ops, r: Array, h: Array, cook: Array, n: Array, p: Array, *, rules: Rules
-) -> tuple[Any, ...]:
+class _Flags(NamedTuple):
+    outlier: Array
+    high_leverage: Array
+    influential: Array
+    outlier_cutoff: Array
+    leverage_cutoff: Array
+    cook_cutoff: Array
+    dffits_cutoff: Array
+
+
+def _flag(ops: Ops, r: Array, h: Array, cook: Array, n: Array, p: Array, *, rules: Rules) -> _Flags:
     xp = ops.xp
     mean_leverage = ops.real(p) / ops.real(n)
     limit = xp.minimum(rules.leverage_multiple * mean_leverage, ops.full((), rules.leverage_most))
-    return (
-        abs(r) > rules.outlier,
-        (h > limit) | (h >= 1),
-        cook > rules.cook,
-        ops.full((), rules.outlier),
-        limit,
-        ops.full((), rules.cook),
-        xp.where(n <= 30, 1.0, 2 * xp.sqrt(mean_leverage)),
+    return _Flags(
+        outlier=abs(r) > rules.outlier,
+        high_leverage=(h > limit) | (h >= 1),
+        influential=cook > rules.cook,
+        outlier_cutoff=ops.full((), rules.outlier),
+        leverage_cutoff=limit,
+        cook_cutoff=ops.full((), rules.cook),
+        dffits_cutoff=xp.where(n <= _SMALL_DATA, 1.0, 2 * xp.sqrt(mean_leverage)),
     )

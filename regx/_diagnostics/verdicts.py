@@ -1,7 +1,7 @@
 """One assumption's test, and the words for its outcome."""
 
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._model.labels import Labels
 from regx._model.result import Result
+
+Outcome = Literal["passed", "slight", "violated", "untested"]
+#: A relative spread below this many times a fit's rounding error is taken to be none at all.
+ROUNDING_MARGIN = 100
 
 
 class Obstacle(IntEnum):
@@ -141,7 +145,7 @@ class Check(Result):
         return WORDING[self.name].matters
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
         """One of "passed", "slight", "violated" and "untested"."""
         host = self._single()
         if np.isnan(host.p_value):
@@ -154,7 +158,7 @@ class Check(Result):
         host = self._single()
         if host.outcome != "untested":
             return host._fill(getattr(WORDING[self.name], host.outcome))
-        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(host._obstacle)]
+        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(int(host._obstacle))]
         return f"The {self.test} test cannot be made: {why}."
 
     @property
@@ -188,7 +192,7 @@ class OutlierCheck(Check):
     def rows(self) -> list[Any]:
         """The labels of the outliers."""
         flagged = self._single().flagged
-        return self._labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[no-any-return]
+        return self._labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[index,no-any-return]
 
     def _fill(self, sentence: str) -> str:
         return sentence.format(rows=self._labels.name_rows(self.flagged))

@@ -15,16 +15,17 @@ from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor, Response
 from regx._model import statistics
-from regx._model.inputs import as_array, as_column, refuse_first
 from regx._model.kernel import fit_kernel
-from regx._model.labels import Labels, Rows, Source, require_same_rows
+from regx._model.labels import Labels, Rows, Source
 from regx._model.prediction import (
     FitPredictor,
     Interval,
     IntervalKind,
     new_design,
+    new_weights,
     plus_offset,
     predict_rows,
+    t_intervals,
     variance_of_means,
 )
 from regx._model.result import Result
@@ -277,7 +278,13 @@ class Fit(Result):
 
 
 def intervals(
-    fit: Fit, design: Array, rows: Rows | None, new: Any, kind: str, level: float, weights: Any
+    fit: Fit,
+    design: Array,
+    rows: Rows | None,
+    new: Any,
+    kind: IntervalKind,
+    level: float,
+    weights: Any,
 ) -> Interval:
     """For the encoded rows of `new`."""
     kind, level = choose("kind", kind, get_args(IntervalKind)), share("level", level)
@@ -286,19 +293,22 @@ def intervals(
     spread = ops.run(variance_of_means, fit._factor.design, design, intercept=fit._labels.intercept)
     critical = distributions.t_critical(ops, level, fit.df_resid)
     with ops.scope():
-        spread, noise = ops.spoiled_by(mean, spread), 0
+        spread = ops.spoiled_by(mean, spread)
+        noise: Array | float = 0
         if kind == "prediction":
-            noise = 1 / _new_weights(fit, weights, new, rows, mean.shape[0])
+            noise = 1 / new_weights(ops, fit._source, weights, new, rows, mean.shape[0])
         stderr = fit.sigma * ops.xp.sqrt(spread)
         margin = critical * fit.sigma * ops.xp.sqrt(spread + noise)
-        return Interval(fit.status, mean, stderr, mean - margin, mean + margin, kind, level, rows)
-
-
-def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:
-    critical = distributions.t_critical(ops, share("level", level), df)
-    with ops.scope():
-        margin = critical[..., None] * stderr
-        return ops.xp.stack([coef - margin, coef + margin], axis=-1)
+        return Interval(
+            fit.status,
+            mean,
+            stderr,
+            lower=mean - margin,
+            upper=mean + margin,
+            kind=kind,
+            level=level,
+            rows=rows,
+        )
 
 
 def require_fit(model: Any) -> Fit:
@@ -307,26 +317,3 @@ def require_fit(model: Any) -> Fit:
     if model.status.ndim:
         raise ValueError("this is a batch of fits: make the call inside jax.vmap")
     return model
-
-
-def _new_weights(fit: Fit, weights: Any, new: Any, rows: Rows | None, count: int) -> Array:
-    ops = fit._ops
-    columns = new.values() if isinstance(new, dict) else [new]
-    if any(hasattr(column, "iloc") for column in columns):
-        require_same_rows("weights", weights, rows.labels if rows else getattr(new, "index", None))
-    elif rows is not None:
-        require_same_rows("weights", weights, None)
-    if isinstance(weights, str) and rows is not None and fit._source is not None:
-        weights = fit._source.column_of(new, weights)
-    elif isinstance(weights, str):
-        try:
-            weights = new[weights]
-        except Exception as error:  # Each table library has its own kind.
-            raise ValueError(f"weights names {weights!r}, which is not a column of new") from error
-    weights = as_array("weights", 1.0 if weights is None else weights)
-    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, count)
-    if not ops.is_traced():
-        refuse_first(
-            "weights", weights, lambda w: w > 0, "they must be positive", Labels((), False)
-        )
-    return move(ops, weights)

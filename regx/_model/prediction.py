@@ -1,21 +1,24 @@
-"""Predictions for new rows, and their intervals."""
+"""Predictions for new rows, and intervals from Student's t."""
 
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_of
+from regx._backend import Array, Ops, distributions, ops_of
 from regx._backend.choice import move
+from regx._backend.options import share
 from regx._backend.tree import Tree, static
 from regx._display import Description, Table
 from regx._linalg.factor import Design, Factor
 from regx._linalg.project import in_span, project, residuals_of
 from regx._linalg.rows import block_rows
-from regx._model.inputs import as_array, refuse_first
-from regx._model.labels import Labels, Rows, Source, name_rows
+from regx._model.inputs import as_array, as_column, refuse_first
+from regx._model.labels import Labels, Rows, Source, name_rows, require_same_rows
 from regx._model.result import Result
 
 IntervalKind = Literal["prediction", "confidence"]
+# Predicting holds about this many arrays the size of a block of rows.
+_BLOCK_ARRAYS = 4
 
 
 class Interval(Result):
@@ -27,7 +30,7 @@ class Interval(Result):
     stderr: Array
     lower: Array
     upper: Array
-    kind: str = static()
+    kind: IntervalKind = static()
     level: float = static()
     rows: Rows | None = static()
 
@@ -83,6 +86,38 @@ def new_design(
     return design, None
 
 
+def new_weights(
+    ops: Ops, source: Source | None, weights: Any, new: Any, rows: Rows | None, count: int
+) -> Array:
+    """The precision weights of `count` new responses, checked and on the fit's device."""
+    columns = new.values() if isinstance(new, dict) else [new]
+    if any(hasattr(column, "iloc") for column in columns):
+        require_same_rows("weights", weights, rows.labels if rows else getattr(new, "index", None))
+    elif rows is not None:
+        require_same_rows("weights", weights, None)
+    if isinstance(weights, str) and rows is not None and source is not None:
+        weights = source.column_of(new, weights)
+    elif isinstance(weights, str):
+        try:
+            weights = new[weights]
+        except Exception as error:  # Each table library has its own kind.
+            raise ValueError(f"weights names {weights!r}, which is not a column of new") from error
+    weights = as_array("weights", 1.0 if weights is None else weights)
+    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, count)
+    if not ops.is_traced():
+        refuse_first(
+            "weights", weights, lambda w: w > 0, "they must be positive", Labels((), False)
+        )
+    return move(ops, weights)
+
+
+def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:
+    critical = distributions.t_critical(ops, share("level", level), df)
+    with ops.scope():
+        margin = critical[..., None] * stderr
+        return ops.xp.stack([coef - margin, coef + margin], axis=-1)
+
+
 def plus_offset(ops: Ops, values: Array, source: Source | None, new: Any) -> Array:
     """From the terms' share of the predictions for `new` to the response's own scale."""
     if source is None or source.offset is None:
@@ -97,7 +132,7 @@ def predict_rows(ops: Ops, predictor: Any, X: Array) -> Array:
     def kernel(_: Array | None, X: Array) -> tuple[Array, None]:
         return predictor.predict(X[None, ...])[0, :], None
 
-    return ops.blocks(kernel, None, X, size=block_rows(ops, X, 4))[0]
+    return ops.blocks(kernel, None, X, size=block_rows(ops, X, _BLOCK_ARRAYS))[0]
 
 
 class FitPredictor(Tree):
@@ -124,7 +159,7 @@ def variance_of_means(ops: Ops, design: Design, X: Array, *, intercept: bool) ->
         basis = project(ops, design, _with_ones(ops, X, intercept), intercept=intercept)
         return ops.xp.vecdot(basis, basis), None
 
-    return ops.blocks(kernel, None, X, size=block_rows(ops, X, 4))[0]
+    return ops.blocks(kernel, None, X, size=block_rows(ops, X, _BLOCK_ARRAYS))[0]
 
 
 def _with_ones(ops: Ops, X: Array, intercept: bool) -> Array:

@@ -1,131 +1,30 @@
-"""The schemes. A resample is a vector of counts: how often each unit is in its training set.
+"""regx's own schemes. A resample is a vector of counts: how often each unit is in its training set.
 
 A unit is a row, or with `groups` a whole group, numbered in order of first appearance.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal, get_args
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_for, stream
-from regx._backend.options import choose, share, whole, within_memory
-from regx._resampling.plan import bind, counts_for, places_in
-from regx._resampling.splitter import Splitter
+from regx._backend import Array, Ops, stream
+from regx._backend.options import choose, share, whole
+from regx._resampling.base import Scheme
+from regx._resampling.plan import places_in
+
+__all__ = [
+    "Bootstrap",
+    "EvaluationSet",
+    "FoldOrder",
+    "KFold",
+    "LeaveOneOut",
+    "PoissonBootstrap",
+    "Scheme",
+]
 
 FoldOrder = Literal["random", "blocks", "venetian"]
-# Drawing a count takes about this many bytes.
-_COUNT_BYTES = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Scheme:
-    #: A label for each input row, or a column's name. Rows with one label move together.
-    groups: Any = field(default=None, kw_only=True, repr=False)
-    #: Whether each fold is one unit, in their own order.
-    _is_each_unit: ClassVar[bool] = False
-
-    def counts(
-        self,
-        n: int,
-        seed: Any = 0,
-        *,
-        start: int = 0,
-        stop: int | None = None,
-        backend: str | None = None,
-    ) -> Array:
-        """(resamples, n): how often each row is in each training set that `validate` uses.
-
-        `start` and `stop` choose a range of the resamples.
-        """
-        given = self._arrays() | ({"seed": seed} if hasattr(seed, "dtype") else {})
-        ops = ops_for(given, backend, "float32")
-        plan, draws = bind(ops, self, whole("n", n, 1), seed, self.groups)
-        start = min(whole("start", start, 0), plan.total)
-        stop = plan.total if stop is None else min(whole("stop", stop, start), plan.total)
-        what = f"the counts of {stop - start:,} resamples (ask for fewer with start= and stop=)"
-        within_memory(what, _COUNT_BYTES * (stop - start) * n, ops.memory())
-        if start == stop:
-            return ops.full((0, n), 0, ops.integer)
-        with ops.scope():
-            resamples = ops.arange(stop - start) + start
-            return ops.run(counts_for, draws, resamples, plan=plan, dtype=ops.integer)
-
-    def splitter(self, seed: Any = 0) -> Splitter:
-        """The resamples of `seed`, for scikit-learn's `cv=`. The scheme itself gives those of 0."""
-        return Splitter(self, seed)
-
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Each resample's training rows, repeated as often as drawn, and its rows to score."""
-        return self.splitter().split(X, y, groups)
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of resamples. Only `LeaveOneOut` needs X."""
-        return self.splitter().get_n_splits(X, y, groups)
-
-    def _fixed_total(self) -> int | None:
-        """The number of resamples, unless it depends on the data."""
-        return None
-
-    def total(self, units: int, noun: str) -> int:
-        """The number of resamples. Raises if `units` rows or groups do not allow them."""
-        raise NotImplementedError
-
-    def draw(self, ops: Ops, seed: Array, resamples: Array, units: int) -> Array:
-        """(resamples, units) counts, of any type. The resamples are consecutive."""
-        raise NotImplementedError
-
-    def draw_part(
-        self, ops: Ops, seed: Array, units: int, resamples: Array, start: int, stop: int
-    ) -> Array:
-        """The columns `start` to `stop` of `draw`, where they can be made without the others."""
-        raise ValueError(
-            f"{self} cannot be drawn block by block, as dask needs. Use PoissonBootstrap(), "
-            "KFold(order='blocks'), KFold(order='venetian') or LeaveOneOut(), with no groups"
-        )
-
-    def draw_among(self, ops: Ops, seed: Array, resamples: Array, present: Array) -> Array:
-        """(resamples, B, units): for each row of the mask `present`, the units to train on.
-
-        They are those that `draw` would give if the other units did not exist. `Tuned` needs it.
-        """
-        raise ValueError(
-            f"{self} cannot be drawn inside a resample: tune by KFold, EvaluationSet or LeaveOneOut"
-        )
-
-    def _arrays(self) -> dict[str, Array]:
-        """Any that it was given, which choose the backend of `counts`."""
-        return {}
-
-    def _given_counts(self, ops: Ops) -> tuple[Array, Array | None] | None:
-        """The counts and the rows to score, if they were given rather than drawn."""
-        return None
-
-    def _folds(self, units: int) -> int:
-        """How many resamples hold out each unit once between them; or 0 if none do."""
-        return 0
-
-    def _held_share(self) -> float | None:
-        """The chance that a unit is held out, if units are drawn all but independently."""
-        return None
-
-    def _spread(self) -> float:
-        """A count's standard deviation over its mean, where `held_share` is known."""
-        return math.inf
-
-    # Equal schemes share compiled code. Arrays count as equal only if they are one object.
-
-    def _key(self) -> tuple[Any, ...]:
-        values = (getattr(self, f.name) for f in fields(self))
-        return type(self), *(v if isinstance(v, int | float | str) else id(v) for v in values)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scheme) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,10 @@ from regx._backend.choice import move, to_host
 from regx._backend.options import within_memory
 from regx._model.inputs import as_array, is_count
 from regx._resampling.schemes import Scheme
+from regx._resampling.splitter import CrossValidator
+
+# For each split and row: a count and a flag, in a list, then stacked, then on the device.
+_SPLIT_BYTES = 6
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -71,17 +75,19 @@ class Splits(Scheme):
         return f"Splits({self.given.shape[0]} resamples)"
 
 
-def from_splitter(splitter: Any, response: Array, groups: Any) -> Splits:
+def from_splitter(splitter: CrossValidator, response: Array, groups: Any) -> Splits:
     """The splits of anything with scikit-learn's `split`. Its test rows are the ones scored."""
     ops, rows = ops_of(response), response.shape[0]
     arguments = np.empty((rows, 1)), None if ops.is_traced() else ops.to_host(response), groups
     if hasattr(splitter, "get_n_splits"):
         total = splitter.get_n_splits(*arguments)
-        within_memory(f"{total:,} splits of {rows:,} rows", 6 * total * rows, ops.memory())
+        within_memory(
+            f"{total:,} splits of {rows:,} rows", _SPLIT_BYTES * total * rows, ops.memory()
+        )
     counts, scored = [], []
     for train, test in splitter.split(*arguments):
         count = np.bincount(np.arange(rows)[train], minlength=rows)
-        counts.append(count.astype(np.int8 if count.max() < 128 else np.int32))
+        counts.append(count.astype(np.int8 if count.max() <= np.iinfo(np.int8).max else np.int32))
         scored.append(np.zeros(rows, bool))
         scored[-1][test] = True
     if not counts:

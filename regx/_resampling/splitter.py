@@ -1,15 +1,22 @@
 """A scheme's resamples as row positions, which is how scikit-learn takes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_for
+from regx._backend import Array, Ops, Seed, ops_for
 from regx._model.labels import require_same_rows
 from regx._resampling.groups import one_grouping
 from regx._resampling.plan import Draws, Plan, Plannable, bind, draw, to_score
+
+
+class CrossValidator(Protocol):
+    """What regx needs of one of scikit-learn's splitters."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Any, Any]]:
+        """Each split's training rows and test rows."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Splitter:
     """A scheme and a seed, for scikit-learn's `cv=`. Make one with `scheme.splitter(seed)`."""
 
     scheme: Plannable
-    seed: Any
+    seed: Seed
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Each resample's training rows, repeated as often as drawn, and its rows to score."""

@@ -1,10 +1,10 @@
 """Bootstrap standard errors and intervals for a fit's coefficients."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_of, stream
+from regx._backend import Array, Mesh, Ops, Seed, ops_of, stream
 from regx._backend.distributions import normal_cdf, normal_quantile
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
@@ -22,6 +22,13 @@ from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.schemes import Bootstrap
 from regx._validation.resample import refit_each
 
+BootstrapKind = Literal["cases", "residual", "wild"]
+IntervalMethod = Literal["bca", "percentile", "basic"]
+# Bytes that each draw of a coefficient takes, with its summaries; and each row of a batch's draw.
+_COEF_BYTES, _ROW_BYTES = 48, 32
+# Drawing residuals holds about this many arrays. A smaller batch would not repay reading the basis.
+_ROW_ARRAYS, _LEAST_BATCH = 4, 8
+
 
 class BootstrapCoef(Result):
     """The coefficients of each draw, and what follows from them."""
@@ -35,7 +42,7 @@ class BootstrapCoef(Result):
     stderr: Array
     acceleration: Array  #: BCa's: for cases from the jackknife, and else the draws' own skewness/6
     _seed_words: Array
-    kind: str = static()
+    kind: BootstrapKind = static()
     names: tuple[str, ...] = static()
 
     @property
@@ -46,13 +53,13 @@ class BootstrapCoef(Result):
     def seed(self) -> int:
         return stream.seed_number(self._ops, self._seed_words)
 
-    def conf_int(self, level: float = 0.95, method: str = "bca") -> Array:
+    def conf_int(self, level: float = 0.95, method: IntervalMethod = "bca") -> Array:
         """(coefficients, 2), by the method "bca", "percentile" or "basic".
 
         Ends are interpolated between draws on the normal scale, as in R's boot.
         """
         level, ops = share("level", level), self._ops
-        method = choose("method", method, ("bca", "percentile", "basic"))
+        method = choose("method", method, get_args(IntervalMethod))
         with ops.scope():
             xp, coef = ops.xp, self.coef[..., None, :]
             draws = xp.moveaxis(self.draws - coef, -2, -1)
@@ -75,7 +82,7 @@ class BootstrapCoef(Result):
             )
         ends = self.conf_int()
         extremes = np.fmin.reduce(self.draws), np.fmax.reduce(self.draws)
-        if (np.isclose(ends.T, extremes, 1e-12, 0) & (self.stderr > 0)).any():
+        if (np.isclose(ends.T, extremes, rtol=1e-12, atol=0) & (self.stderr > 0)).any():
             notes.append("An interval ends at the most extreme draw: use more resamples.")
         if (np.isnan(ends[:, 0]) & ~np.isnan(self.coef)).any():
             notes.append("BCa is undefined where the draws are all on one side of the estimate.")
@@ -92,11 +99,11 @@ def bootstrap_coef(
     fit: Fit,
     resamples: int = 2000,
     *,
-    kind: str = "cases",
-    seed: Any = 0,
+    kind: BootstrapKind = "cases",
+    seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> BootstrapCoef:
     """Draw the coefficients' distribution, for standard errors and intervals.
 
@@ -109,10 +116,8 @@ def bootstrap_coef(
         >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
         array([0.8, 1.1])
     """
-    ops, kind = (
-        require_fit(fit)._in_memory()._ops.across(mesh),
-        choose("kind", kind, ("cases", "residual", "wild")),
-    )
+    ops = require_fit(fit)._in_memory()._ops.across(mesh)
+    kind = choose("kind", kind, get_args(BootstrapKind))
     total, rows = whole("resamples", resamples, 2), fit._factor.design.columns.shape[0]
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
@@ -120,27 +125,28 @@ def bootstrap_coef(
         raise ValueError("the fit has as many coefficients as rows, so there is nothing to draw")
     with ops.scope():
         words = stream.seed_words(ops, seed)
-    within_memory(f"{total:,} resamples", 48 * total * len(fit.names), ops.memory())
+    within_memory(f"{total:,} resamples", _COEF_BYTES * total * len(fit.names), ops.memory())
     if kind == "cases":
         plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
         cases = Resamples(drawn, plan, plan_batches(ops, fit._factor.design, plan, batch))
         with progress_bar("Resampling", total, ops, progress) as tick:
             draws = ops.run(refit_each, MemoryData.of(fit), cases, tick=tick, lost="estimable").coef
     else:
-        size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
-        within_memory("this batch", 32 * min(size, total) * rows, ops.memory())
+        usual = max(ops.batch_cells // (_ROW_ARRAYS * rows), _LEAST_BATCH)
+        size = usual if batch is None else whole("batch", batch, 1)
+        within_memory("this batch", _ROW_BYTES * min(size, total) * rows, ops.memory())
         with progress_bar("Resampling", total, ops, progress) as tick:
             static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
             draws = ops.run(_of_residuals, fit._factor, fit._deletion, fit.coef, words, **static)
     values = ops.run(_summarise, fit._factor, fit._deletion, fit.coef, draws, kind=kind)
     return BootstrapCoef(
         fit.status,
-        fit.coef,
-        draws,
-        *values,
+        coef=fit.coef,
+        draws=draws,
+        **values._asdict(),
         _seed_words=words,
         kind=kind,
-        names=fit.names,  # type: ignore[misc]
+        names=fit.names,
     )
 
 
@@ -216,14 +222,20 @@ def _of_residuals(
     return ops.over_resamples(kernel, total, size, tick)[0][0]
 
 
+class _Summaries(NamedTuple):
+    n_draws: Array
+    bias: Array
+    stderr: Array
+    acceleration: Array
+
+
 def _summarise(
-    ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: str
-) -> Arrays:
-    xp, known = ops.xp, draws == draws
+    ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: BootstrapKind
+) -> _Summaries:
+    xp, known = ops.xp, ~ops.xp.isnan(draws)
     count, unit = xp.sum(ops.real(known), axis=0), _or_one(ops, factor.response.norm)
-    unit = unit / _or_one(
-        ops, factor.design.norms
-    )  # Powers of the coefficients themselves could overflow.
+    # Powers of the coefficients themselves could overflow.
+    unit = unit / _or_one(ops, factor.design.norms)
     errors = xp.where(known, (draws - coef) / unit, 0.0)
     bias = ratio(ops, xp.sum(errors, axis=0), count)
     squares = xp.sum(xp.where(known, errors - bias, 0.0) ** 2, axis=0)
@@ -232,7 +244,7 @@ def _summarise(
     acceleration = xp.zeros_like(coef)  # Random signs have no skew.
     if kind != "wild":
         acceleration = _skewness(ops, factor, deletion, spread, kind == "cases") / 6
-    return xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration
+    return _Summaries(xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration)
 
 
 def _or_one(ops: Ops, norms: Array) -> Array:

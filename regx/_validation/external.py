@@ -22,6 +22,10 @@ from regx._model.statistics import Summary, ratio, root
 
 # A row is outside the domain past this many times the training rows' mean leverage.
 _DOMAIN_MULTIPLE = 3
+# Values whose spread is within this many units in the last place of their mean do not vary.
+_ROUNDING_UNITS = 8
+# Golbraikh and Tropsha's limits, in the order of their checks.
+_LEAST_R2, _MOST_SLOPE_ERROR, _MOST_R2_LOST, _MOST_R2_APART = 0.6, 0.15, 0.1, 0.3
 _CHECKS = (
     "r² > 0.6",
     "a slope through the origin is within 0.85 to 1.15",
@@ -176,17 +180,18 @@ def _external(
     mse, dy, df = mean(error), y - y_mean * ones, f - f_mean * ones
     syy, sff, syf = mean(dy), mean(df), mean(dy, df)
     syy, sff = (
-        xp.where(s > (8 * ops.eps * m) ** 2, s, 0.0) for s, m in ((syy, y_mean), (sff, f_mean))
+        xp.where(s > (_ROUNDING_UNITS * ops.eps * m) ** 2, s, 0.0)
+        for s, m in ((syy, y_mean), (sff, f_mean))
     )
     r2 = ratio(ops, syf, syy) * ratio(ops, syf, sff)
     slopes = ratio(ops, syf + y_mean * f_mean, xp.stack([sff + f_mean**2, syy + y_mean**2]))
     left = xp.stack([mean(y - slopes[0] * f), mean(f - slopes[1] * y)])
     through = 1 - ratio(ops, left, xp.stack([syy, sff]))
     checks = [
-        r2 > 0.6,
-        xp.any(abs(slopes - 1) <= 0.15),
-        xp.any(r2 - through < 0.1 * r2),
-        abs(through[0] - through[1]) < 0.3,
+        r2 > _LEAST_R2,
+        xp.any(abs(slopes - 1) <= _MOST_SLOPE_ERROR),
+        xp.any(r2 - through < _MOST_R2_LOST * r2),
+        abs(through[0] - through[1]) < _MOST_R2_APART,
     ]
     leverage = cutoff = in_domain = None
     if domain is not None:

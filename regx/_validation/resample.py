@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from regx._backend import Array, Ops
+from regx._backend import Array, Mesh, Ops, Seed
 from regx._backend.ops import Tick
 from regx._backend.options import within_memory
 from regx._backend.tree import map_leaves
@@ -23,6 +23,11 @@ from regx._resampling.batches import plan_batches
 from regx._resampling.engine import Engine
 from regx._resampling.loop import Collected, Resamples, plan_for
 from regx._resampling.plan import counts_for, status_of
+from regx._resampling.schemes import Scheme
+from regx._resampling.splitter import CrossValidator
+
+# Bytes that each resample's results take, and more for each coefficient.
+_RESULT_BYTES, _COEF_BYTES = 64, 16
 
 
 class Refitted(NamedTuple):
@@ -63,14 +68,14 @@ class Batch:
 
 def resample(
     model: Fit | Procedure,
-    scheme: Any,
+    scheme: Scheme | CrossValidator,
     statistic: Callable[[Batch], Array] | None = None,
     *,
-    seed: Any = 0,
+    seed: Seed = 0,
     groups: Any = None,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> Array:
     """Refit on each resample, and give its coefficients: (resamples, coefficients).
 
@@ -89,7 +94,8 @@ def resample(
     if statistic is not None and not callable(statistic):
         raise TypeError(f"statistic is {statistic!r}; it must be a function of a batch")
     plan, draws = plan_for(fit, scheme, seed, groups)
-    within_memory(f"{plan.total:,} resamples", 16 * plan.total * (len(fit.names) + 4), ops.memory())
+    needed = plan.total * (_RESULT_BYTES + _COEF_BYTES * len(fit.names))
+    within_memory(f"{plan.total:,} resamples", needed, ops.memory())
     if isinstance(model, Fit):
         resamples = Resamples(draws, plan, plan_batches(ops, fit._factor.design, plan, batch))
         kernel, arrays = refit_each, (data, resamples)

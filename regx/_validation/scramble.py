@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_of, stream
+from regx._backend import Array, Mesh, Ops, Seed, ops_of, stream
 from regx._backend.ops import Tick
 from regx._backend.options import whole, within_memory
 from regx._backend.tree import Tree, map_leaves, static
@@ -29,6 +29,12 @@ from regx._resampling.schemes import KFold
 _FOLDS = 5
 # PRESS is worked out on at least this many rows at a time.
 _LEAST_ROWS = 256
+# The notes call a model better than chance at this p-value.
+_LEVEL = 0.05
+# Bytes that each permutation's results take, and each entry of its order.
+_RESULT_BYTES, _ORDER_BYTES = 64, 24
+# An R² within this many units in the last place of 0 is that of the intercept alone.
+_ROUNDING_UNITS = 16
 
 
 class Scramble(Result):
@@ -57,7 +63,9 @@ class Scramble(Result):
     def orders(self, start: int = 0, stop: int | None = None) -> Array:
         """(permutations, n): permutation b used the response `y[orders()[b]]`."""
         ops, chosen = self._ops, range(self.r2.shape[0])[start:stop]
-        within_memory("these orders", 24 * len(chosen) * self._used.shape[0], ops.memory())
+        within_memory(
+            "these orders", _ORDER_BYTES * len(chosen) * self._used.shape[0], ops.memory()
+        )
         with ops.scope():
             return ops.run(
                 _orders, self._seed_words, ops.arange(len(chosen)) + chosen.start, self._used
@@ -73,7 +81,7 @@ class Scramble(Result):
             return ["The model's own Q² is undefined, as with a leverage of 1, so there is no p."]
         notes = [
             "The model predicts better than those made from scrambled responses."
-            if self.p_value <= 0.05
+            if self.p_value <= _LEVEL
             else "Scrambled responses often give as good a model, so this one may be chance."
         ]
         if self.folds:
@@ -109,10 +117,10 @@ def scramble(
     model: Fit | Procedure,
     permutations: int = 1000,
     *,
-    seed: Any = 0,
+    seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> Scramble:
     """Permute the response, repeat the whole procedure, and compare the final fits' own Q².
 
@@ -125,7 +133,7 @@ def scramble(
     """
     fit, total = base_of(model)._in_memory(), whole("permutations", permutations, 1)
     ops, (rows, slots) = model._ops.across(mesh), fit._factor.design.basis.shape
-    within_memory(f"{total:,} permutations", 64 * total, ops.memory())
+    within_memory(f"{total:,} permutations", _RESULT_BYTES * total, ops.memory())
     step, procedure, scoring = in_a_row(Step(LeastSquares())), None, 0
     if isinstance(model, Procedure):
         step, procedure = pipeline_of(model), steps_taken(model)
@@ -195,7 +203,7 @@ def _scramble(
     responses = Responses(permuted, total + 1, batches)
     *found, folds = over_resamples(ops, step, data, responses, collect, tick).by_resample
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
-    r2 = xp.where(abs(r2) < 16 * ops.eps, 0.0, r2)  # That of the intercept alone
+    r2 = xp.where(abs(r2) < _ROUNDING_UNITS * ops.eps, 0.0, r2)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     values = {"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]}
     return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "_used": used}, folds

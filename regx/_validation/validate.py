@@ -3,7 +3,7 @@
 from functools import singledispatch
 from typing import Any, NamedTuple
 
-from regx._backend import Array, Ops
+from regx._backend import Array, Mesh, Ops, Seed
 from regx._backend.ops import Tick
 from regx._backend.options import within_memory
 from regx._display import progress_bar
@@ -25,6 +25,8 @@ from regx._resampling.batches import plan_batches
 from regx._resampling.groups import noting_groups
 from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.plan import Draws, Plan, status_of
+from regx._resampling.schemes import Scheme
+from regx._resampling.splitter import CrossValidator
 from regx._validation import of_learner, of_least_squares
 from regx._validation.choices import Choices, choices_of
 from regx._validation.estimates import estimates
@@ -55,13 +57,13 @@ class Figures(NamedTuple):
 
 def validate(
     model: Fit | Procedure,
-    scheme: Any,
+    scheme: Scheme | CrossValidator,
     *,
-    seed: Any = 0,
+    seed: Seed = 0,
     groups: Any = None,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> Validation:
     """Refit on each resample of `scheme`, and measure the errors on the rows that it holds out.
 

@@ -18,7 +18,11 @@ from regx._procedures.boxcox import kernels
 from regx._procedures.boxcox.result import BoxCox
 from regx._procedures.boxcox.steps import BestPower
 
-_MOST_POINTS = 10_000
+# Larger powers overflow on ordinary data.
+_MOST_POWER = 20
+# The maximum is refined between points of the grid, so they must be this dense for each unit of λ.
+_POINTS_PER_UNIT = 4
+_LEAST_POINTS, _USUAL_POINTS, _MOST_POINTS = 5, 101, 10_000
 
 
 def boxcox(
@@ -63,12 +67,14 @@ def _search(bounds: Any, points: Any) -> BestPower:
     if not (
         len(ends) == 2
         and all(isinstance(end, Real) for end in ends)
-        and -20 <= ends[0] < ends[1] <= 20
+        and -_MOST_POWER <= ends[0] < ends[1] <= _MOST_POWER
     ):
-        raise ValueError(f"bounds is {bounds!r}; it must be (low, high), from -20 to 20")
-    least = math.ceil(4 * (ends[1] - ends[0])) + 1
-    points = max(least, 101) if points is None else points
-    if whole("points", points, max(least, 5)) > _MOST_POINTS:
+        raise ValueError(
+            f"bounds is {bounds!r}; it must be (low, high), from {-_MOST_POWER} to {_MOST_POWER}"
+        )
+    least = math.ceil(_POINTS_PER_UNIT * (ends[1] - ends[0])) + 1
+    points = max(least, _USUAL_POINTS) if points is None else points
+    if whole("points", points, max(least, _LEAST_POINTS)) > _MOST_POINTS:
         raise ValueError(f"points is {points:,}; the limit is {_MOST_POINTS:,}")
     return BestPower(float(ends[0]), float(ends[1]), int(points))
 

@@ -60,7 +60,7 @@ class Path(Result):
 
     @property
     def reached(self) -> Array:
-        return self.rss == self.rss
+        return ~self._ops.xp.isnan(self.rss)
 
     @derived
     def selected(self) -> Array:
@@ -149,20 +149,22 @@ def _values(
     intercept: bool,
 ) -> dict[str, Array]:
     xp, n = ops.xp, ops.real(summary.n)
-    chosen, rss, rank = (a[0, ...] for a in search[:3])
-    padding = 0 * rss
-    rss = xp.where((rank == 0) & intercept, summary.tss + padding, rss * root.scale[0, -1] ** 2)
-    rank, press = rank + int(intercept) + padding, rss * xp.nan if press is None else press
+    chosen, scaled_rss, rank = search.chosen[0, ...], search.rss[0, ...], search.rank[0, ...]
+    # The search's RSS is NaN past its last model, and so is every measure.
+    tss_or_nan = ops.spoiled_by(scaled_rss, summary.tss)
+    rss = xp.where((rank == 0) & intercept, tss_or_nan, scaled_rss * root.scale[0, -1] ** 2)
+    rank = ops.spoiled_by(scaled_rss, rank + int(intercept))
+    press = xp.full_like(rss, xp.nan) if press is None else press
     variance = xp.where(factor.response.perfect, xp.nan, summary.sigma**2)
     tss = xp.where(summary.tss > 0, summary.tss, xp.nan)
     models = Models(rss, rank, press, n, tss, n - ops.real(has_constant), variance)
-    size = xp.sum(ops.real(chosen), axis=1) + padding
+    size = ops.spoiled_by(scaled_rss, xp.sum(ops.real(chosen), axis=1))
     return every_criterion(xp, models) | {"size": size, "rank": rank, "rss": rss}
 
 
 def _test_steps(ops: Ops, rss: Array, rank: Array, n: Array, *, by_steps: bool) -> Array:
     xp = ops.xp
-    rss_before, rank_before = (xp.concat([a[:1] * xp.nan, a[:-1]]) for a in (rss, rank))
+    rss_before, rank_before = (xp.concat([ops.full(1, xp.nan), a[:-1]]) for a in (rss, rank))
     share = ratio(ops, xp.minimum(rss, rss_before), xp.maximum(rss, rss_before))
     df = xp.where((rank != rank_before) & by_steps, abs(rank - rank_before), xp.nan)
     below = ops.real(n) - xp.maximum(rank, rank_before)

@@ -28,6 +28,7 @@ Method = Literal["stepwise", "forward", "backward", "exhaustive"]
 CriterionName = Literal["aic", "aicc", "bic", "cp", "r2_adj", "press", "p_value"]
 # Subsets of up to this size are listed however few the rows are.
 _ANY_SIZE = 32
+# The search keeps this many subsets of each size at most: more would leave its bound little to cut.
 _MOST_BEST = 1000
 # Subsets times rows. PRESS has no bound that cuts much, and this takes under a minute.
 _MOST_PRESS_CELLS = 2e9
@@ -94,7 +95,7 @@ def _with_spare_columns(model: Fit | Procedure) -> Fit | Procedure:
 def _rule(labels: Labels, method: Any, criterion: Any, keep: Any, max_terms: Any) -> Rule:
     method, terms = choose("method", method, get_args(Method)), labels.terms
     if criterion is not None:
-        choose("criterion", criterion, (*CRITERIA, "p_value"))
+        choose("criterion", criterion, get_args(CriterionName))
     if (method, criterion) in (("stepwise", None), ("exhaustive", "p_value")):
         raise ValueError(
             f"the method {method!r} cannot use the criterion {criterion!r}; it needs one of "
