@@ -42,15 +42,13 @@ plugins:
         python:
           paths: [.]
           options:
+            docstring_style: numpy
+            docstring_section_style: list
             heading_level: 3
             show_root_heading: true
             show_source: false
             show_bases: false
-            show_if_no_docstring: true
             members_order: source
             filters:
               - "!^_"
               - "!^[A-Z_]+$"
-              # What results hold for regx's own use
-              - "!^(ops|factor|labels|source|summary|deletion|line|root|search|rule|spectrum|given)$"
-              - "!^(seed_words|add_up|each_row|with_data|of_models|table|draw|draw_part|on_device)$"

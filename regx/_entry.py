@@ -27,19 +27,51 @@ def fit(
 ) -> Fit:
     """Fit a linear model by least squares: `fit(X, y)`, or `fit(formula, data)`.
 
-    X is an array of shape (n,) or (n, columns), or a table. `data` is a pandas, polars or Arrow
-    table, a dict of columns or a path that `read` takes; its rows with missing cells are dropped.
-    A formula is Python code, so never take one from someone that you do not trust.
+    The coefficients b minimise Σw(y − xb)². A column that is a combination of earlier ones is
+    `aliased`, and its coefficient is NaN.
 
-    `weights` are precision weights, and `counts` repeat rows; either may name a column. A column
-    that is a combination of earlier ones is `aliased`, and its coefficient is NaN.
+    Parameters
+    ----------
+    X : array of shape (n,) or (n, columns), table or str
+        The predictors, with no column for the intercept; or a formula, as in R. A formula is Python
+        code, so never take one from someone that you do not trust.
+    y : array of shape (n,), optional
+        The response. After a formula it stands for `data`.
+    data : table, dict or path, optional
+        For a formula: a pandas, polars, Arrow or dask table, a dict of columns, or a path that
+        `read` takes. Its rows with missing cells are dropped.
+    weights : array of shape (n,) or str, optional
+        Precision weights w, or their column's name. A row of weight 0 keeps its place in the row
+        arrays, but is not in the fit.
+    counts : array of shape (n,) or str, optional
+        How often each row is repeated, or that column's name.
+    intercept : bool, default True
+        False leaves it out, as does `- 1` in a formula.
+    backend : {"numpy", "jax", "cupy", "auto"}, optional
+        By default that of the arrays. "auto" is cupy where a GPU works, and numpy elsewhere.
+    dtype : {"float32", "float64"} or dtype, optional
+        By default the wider of X's and y's. Integers count as float64, or as jax's default float.
 
-    `backend` is None to follow the arrays, "numpy", "jax", "cupy", or "auto" for cupy where a
-    GPU works and numpy elsewhere. `dtype` is "float32" or "float64"; by default the data's.
+    Returns
+    -------
+    Fit
 
-    Examples:
-        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).coef
-        array([1.1 , 1.96])
+    Raises
+    ------
+    ValueError
+        For NaN or infinity in an array, or a bad weight or count. Inside a jax transformation the
+        result is NaN instead, and its `status` says why.
+
+    References
+    ----------
+    Seber and Lee (2003), *Linear Regression Analysis*, second edition, chapter 3.
+
+    Examples
+    --------
+    >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).coef
+    array([1.1 , 1.96])
+    >>> regx.fit("y ~ x3 + log(x5)", regx.example("hospital")).names
+    ('Intercept', 'x3', 'log(x5)')
     """
     if not isinstance(intercept, bool | np.bool_):
         raise ValueError(f"intercept is {intercept!r}; it must be True or False")
@@ -70,8 +102,24 @@ def fit(
 def example(name: str = "hospital") -> "Path":
     """The path of a data set that ships with regx.
 
-    "hospital" is the monthly labour hours y of 17 US naval hospitals, with five measures of
-    their workload, from Myers, Classical and Modern Regression with Applications (1990).
+    Parameters
+    ----------
+    name : {"hospital"}, default "hospital"
+        The monthly labour hours y of 17 US naval hospitals, with five measures of their workload.
+
+    Returns
+    -------
+    pathlib.Path
+        A file for `fit` or `read`.
+
+    References
+    ----------
+    Myers (1990), *Classical and Modern Regression with Applications*, second edition.
+
+    Examples
+    --------
+    >>> regx.example("hospital").name
+    'hospital.csv'
     """
     from pathlib import Path
 

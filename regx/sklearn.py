@@ -27,11 +27,41 @@ __all__ = ["Regressor", "SubsetSelector"]
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Least squares, or any part of the procedure `ridge(select(boxcox(fit)))`.
 
-    `select` is a method of `regx.select`, which takes `criterion`, `keep` and `max_terms`.
-    With `ridge`, the best of `penalties` is chosen by leave-one-out.
+    Parameters
+    ----------
+    boxcox : bool, default False
+        Whether to transform the response, which must then be positive.
+    select : {"stepwise", "forward", "backward", "exhaustive"}, optional
+        The method of `regx.select`. By default every column stays.
+    criterion : str or None, default "aic"
+    keep : str, int or sequence of them, optional
+    max_terms : int, optional
+        These three are those of `regx.select`. Each column is a term of its own.
+    ridge : bool, default False
+        Whether to shrink the coefficients, by the penalty that is best by leave-one-out.
+    penalties : float or sequence of float, optional
+        Those to choose from. By default they are those of `regx.ridge`.
+    fit_intercept : bool, default True
 
-    `result_` is the regx model. `coef_` and `intercept_` are its coefficients, with 0 for an
-    aliased column. After Box-Cox they are on the transformed scale, and predictions on y's own.
+    Attributes
+    ----------
+    result_ : Fit or Procedure
+        The regx model, which `regx.validate` and `regx.scramble` take.
+    coef_ : array of shape (columns,)
+        0 for a column that is aliased or not selected. After Box-Cox, on the transformed scale.
+    intercept_ : float
+        On the same scale.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : array of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> table = regx.read(regx.example("hospital"))
+    >>> X, y = table[["x1", "x2", "x3", "x4", "x5"]], table["y"]
+    >>> regx.sklearn.Regressor(select="stepwise", criterion="bic").fit(X, y).result_.terms
+    ('x2', 'x3', 'x5')
     """
 
     def __init__(
@@ -56,7 +86,21 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` holds precision weights, so it does not add to the number of rows."""
+        """Make the model.
+
+        Parameters
+        ----------
+        X : array or table of shape (n, columns)
+            Dense numbers.
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            Precision weights, so they do not add to the number of rows.
+
+        Returns
+        -------
+        Regressor
+            Itself.
+        """
         for name in ("boxcox", "ridge"):
             # Taken as true, ridge=0.5 would quietly use some other penalty.
             if not isinstance(value := getattr(self, name), bool | np.bool_):
@@ -76,7 +120,17 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """NaN for a row that the training rows cannot estimate."""
+        """Predict on the response's own scale.
+
+        Parameters
+        ----------
+        X : array or table of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+            NaN for a row that the training rows cannot estimate.
+        """
         check_is_fitted(self)
         return np.asarray(self.result_.predict(validate_data(self, X, reset=False)))
 
@@ -87,7 +141,34 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keep the columns that `regx.select` chooses. `result_` is its `Selection`."""
+    """Keep the columns that `regx.select` chooses.
+
+    Parameters
+    ----------
+    method : {"stepwise", "forward", "backward", "exhaustive"}, default "stepwise"
+    criterion : str or None, default "aic"
+    keep : str, int or sequence of them, optional
+    max_terms : int, optional
+        These three are those of `regx.select`. Each column is a term of its own.
+    fit_intercept : bool, default True
+
+    Attributes
+    ----------
+    result_ : Selection
+        What `regx.select` gave.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : array of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> table = regx.read(regx.example("hospital"))
+    >>> X, y = table[["x1", "x2", "x3", "x4", "x5"]], table["y"]
+    >>> selector = regx.sklearn.SubsetSelector("exhaustive", criterion="bic").fit(X, y)
+    >>> selector.get_feature_names_out().tolist()
+    ['x2', 'x3', 'x5']
+    """
 
     def __init__(
         self,
@@ -105,7 +186,21 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
-        """`weights` are precision weights: a `sample_weight` would promise to repeat rows."""
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array or table of shape (n, columns)
+            Dense numbers.
+        y : array of shape (n,)
+        weights : array of shape (n,), optional
+            Precision weights. A `sample_weight` would promise to repeat rows.
+
+        Returns
+        -------
+        SubsetSelector
+            Itself.
+        """
         self.result_ = select(_full_fit(self, X, y, weights), self.method, **_search_options(self))
         return self
 

@@ -91,7 +91,18 @@ def to_host(array: Array) -> np.ndarray[Any, Any]:
 
 
 def backends() -> dict[str, str]:
-    """For each backend, its version and device, or what keeps it from running here."""
+    """Say which backends can run on this machine. It imports each that is installed.
+
+    Returns
+    -------
+    dict of str to str
+        For each backend, "ready:" with its version and device, or what keeps it from running.
+
+    Examples
+    --------
+    >>> regx.backends()["numpy"].startswith("ready")
+    True
+    """
     return {name: _state(name) for name in _ADAPTERS}
 
 

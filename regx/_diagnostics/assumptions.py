@@ -36,7 +36,34 @@ _NOTABLE_INFLATION = 1.05
 
 
 class Assumptions(Result):
-    """A `Check` of each assumption, and the points of a Q-Q plot."""
+    """A `Check` of each assumption, and the points of a Q-Q plot. `assumptions` makes it.
+
+    Attributes
+    ----------
+    constant_variance : Check
+        Koenker's Breusch-Pagan test: nR² of we² on the predictors and a constant.
+    normality : Check
+        The Anderson-Darling test of the standardized residuals.
+    linearity : Check
+        RESET: the F of adding the fitted values' square and cube.
+    independence : Check
+        The two-sided Durbin-Watson test, in the order of the rows.
+    outliers : Check
+        The largest studentized residual t, with Bonferroni's p-value. It also has `rows` and
+        `flagged`, the outliers' labels and mask, and `worst`, the position of the largest |t|.
+    checks : tuple of Check
+        The five, in that order.
+    violated : bool
+        Whether any assumption is.
+    qq : QQ
+        The points of a normal Q-Q plot.
+    inflation : float
+        At most how much the design alone multiplies Breusch-Pagan's statistic, on average.
+    n : int
+        The fit's number of rows.
+    level : float
+        That of the tests together.
+    """
 
     _FIELDS: ClassVar = ("level", "violated", *WORDING, "qq")
 
@@ -46,9 +73,9 @@ class Assumptions(Result):
     independence: Check
     outliers: OutlierCheck
     qq: QQ
-    violated: Array  #: Whether any assumption is
+    violated: Array
     n: Array
-    inflation: Array  #: How much the design alone may multiply Breusch-Pagan's statistic
+    inflation: Array
     _repeated: Array  #: Whether any row has a count above 1
     level: float = static()
 
@@ -96,14 +123,42 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
     """Test constant variance, normality, linearity, independence and the worst outlier.
 
     The tests are Breusch-Pagan (Koenker's form), Anderson-Darling, RESET, Durbin-Watson (two-sided)
-    and Bonferroni's t. `level` is the chance that any of them objects to a good model: verdicts
-    use p-values adjusted by Benjamini and Hochberg's rule. A departure that is clear but small,
-    as most are with very many rows, is called slight.
+    and Bonferroni's t. A departure that is clear but small, as most are with very many rows, is
+    called slight. With weights, the tests are of the residuals scaled by √w.
 
-    Examples:
-        >>> x = list(range(20))
-        >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
-        'The relation is not linear: the model misses a curve.'
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    level : float, default 0.05
+        About the chance that any test objects to a good model: verdicts use p-values adjusted by
+        Benjamini and Hochberg's rule.
+
+    Returns
+    -------
+    Assumptions
+
+    References
+    ----------
+    Koenker (1981), "A note on studentizing a test for heteroscedasticity", *Journal of
+    Econometrics* 17.
+
+    D'Agostino and Stephens (1986), *Goodness-of-Fit Techniques*, chapter 4.
+
+    Ramsey (1969), "Tests for specification errors in classical linear least-squares regression
+    analysis", *Journal of the Royal Statistical Society B* 31.
+
+    Durbin and Watson (1950), "Testing for serial correlation in least squares regression: I",
+    *Biometrika* 37.
+
+    Benjamini and Hochberg (1995), "Controlling the false discovery rate", *Journal of the Royal
+    Statistical Society B* 57.
+
+    Examples
+    --------
+    >>> x = list(range(20))
+    >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
+    'The relation is not linear: the model misses a curve.'
     """
     ops, level = require_fit(fit)._in_memory()._ops, share("level", level)
     rows, labels = influence(fit), fit._labels

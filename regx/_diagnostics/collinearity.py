@@ -22,19 +22,39 @@ _MOST_PAIRS = 5
 
 
 class Collinearity(Result):
-    """`vif` and its companions have an entry for each of `terms`; `correlation` for `columns`."""
+    """How nearly the predictors repeat each other. `collinearity` makes it.
+
+    Attributes
+    ----------
+    terms, columns : tuples of str
+        The names of the terms and of the design's columns, with the intercept left out.
+    vif : array of shape (terms,)
+        The generalised variance inflation factor, which for one column is the plain one.
+    df : array of shape (terms,)
+        How many of the term's columns are not aliased.
+    stderr_inflation : array of shape (terms,)
+        VIF^(1/(2 df)), which compares terms of different sizes.
+    collinear : array of shape (terms,)
+        Where VIF^(1/df) is above 10, or the term is wholly aliased.
+    correlation : array of shape (columns, columns)
+        NaN for a constant column.
+    condition_indices : array
+        The design's largest singular value over each, rising from 1. They are NaN past the rank.
+    aliased : array of shape (coefficients,)
+        The fit's own mask, which counts the intercept. These columns are in no VIF or index.
+    """
 
     _FIELDS: ClassVar = (
         *("terms", "vif", "df", "stderr_inflation", "collinear"),
         *("columns", "correlation", "condition_indices"),
     )
 
-    vif: Array  #: Fox and Monette's generalised VIF, which is the plain one for one column
-    df: Array  #: The term's columns that are not aliased
-    stderr_inflation: Array  #: VIF^(1/(2 df)), which compares terms of different sizes
-    collinear: Array  #: VIF^(1/df) is above 10, or the term is wholly aliased
+    vif: Array
+    df: Array
+    stderr_inflation: Array
+    collinear: Array
     correlation: Array
-    condition_indices: Array  #: Belsley's, rising from 1; NaN past the rank
+    condition_indices: Array
     aliased: Array
     _labels: Labels = static()
 
@@ -108,12 +128,31 @@ class Collinearity(Result):
 def collinearity(fit: Fit) -> Collinearity:
     """Each term's variance inflation factor, the columns' correlations and the condition indices.
 
-    Nothing is refitted. All are weighted as the fit is. Condition indices are those of the design
-    with its intercept, uncentred, with each column scaled to length 1.
+    One column's VIF is 1/(1 − R²), from its regression on the others. A term's is |R₁||R₂|/|R|,
+    from the correlation matrices of its columns, the others and all. Without an intercept these are
+    uncentred. Condition indices are those of the design with its intercept, uncentred, with each
+    column scaled to length 1. All are weighted as the fit is, and nothing is refitted.
 
-    Examples:
-        >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
-        array([5221.8,    5.7, 5209.4])
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+
+    Returns
+    -------
+    Collinearity
+
+    References
+    ----------
+    Fox and Monette (1992), "Generalized collinearity diagnostics", *Journal of the American
+    Statistical Association* 87.
+
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 3.
+
+    Examples
+    --------
+    >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
+    array([5221.8,    5.7, 5209.4])
     """
     ops, labels = require_fit(fit)._ops, fit._labels
     size = len(labels.names)

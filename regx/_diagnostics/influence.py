@@ -24,7 +24,30 @@ _CHAIN_ARRAYS = 8
 
 
 class Influence(Result):
-    """One value per row. e is the residual, h the leverage, s₍ᵢ₎ the fit's s without row i."""
+    """How much each row moves the fit. `influence` makes it.
+
+    e is the residual, p the rank, and s₍ᵢ₎ the fit's s without row i. A measure is NaN where it is
+    undefined, as at a leverage of 1, and `notes` says why.
+
+    Attributes
+    ----------
+    leverage : array of shape (n,)
+        h, the diagonal of the hat matrix.
+    standardized : array of shape (n,)
+        r = e/(s√(1 − h)).
+    studentized : array of shape (n,)
+        t = e/(s₍ᵢ₎√(1 − h)).
+    loo_residuals : array of shape (n,)
+        e/(1 − h), the error of the fit without the row.
+    cooks_distance : array of shape (n,)
+        r²h/(p(1 − h)).
+    dffits : array of shape (n,)
+        t√(h/(1 − h)).
+    covratio : array of shape (n,)
+        (s₍ᵢ₎/s)²ᵖ/(1 − h).
+    used : array of shape (n,)
+        False for a row of weight or count 0.
+    """
 
     _MEASURES: ClassVar = (
         *("leverage", "standardized", "studentized", "loo_residuals"),
@@ -32,14 +55,14 @@ class Influence(Result):
     )
     _FIELDS: ClassVar[tuple[str, ...]] = _MEASURES
 
-    leverage: Array  #: h
-    standardized: Array  #: r = e/(s√(1 − h))
-    studentized: Array  #: t = e/(s₍ᵢ₎√(1 − h))
-    loo_residuals: Array  #: e/(1 − h)
-    cooks_distance: Array  #: r²h/(p(1 − h))
-    dffits: Array  #: t√(h/(1 − h))
-    covratio: Array  #: (s₍ᵢ₎/s)²ᵖ/(1 − h)
-    used: Array  #: False for a row of weight or count 0
+    leverage: Array
+    standardized: Array
+    studentized: Array
+    loo_residuals: Array
+    cooks_distance: Array
+    dffits: Array
+    covratio: Array
+    used: Array
     _labels: Labels = static()
 
     @property
@@ -77,10 +100,28 @@ def influence(fit: Fit) -> Influence:
     """Leverage, scaled residuals, Cook's distance, DFFITS and COVRATIO for every row.
 
     Nothing is refitted. With weights, all but `loo_residuals` are those of the rows scaled by √w.
+    With counts, they are those of one copy of the row.
 
-    Examples:
-        >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
-        array([0.43, 0.33, 0.27, 0.97])
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+
+    Returns
+    -------
+    Influence
+        Its attributes give the formulas.
+
+    References
+    ----------
+    Cook (1977), "Detection of influential observation in linear regression", *Technometrics* 19.
+
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> regx.influence(regx.fit([1, 2, 3, 10], [1, 3, 2, 9])).leverage.round(2)
+    array([0.43, 0.33, 0.27, 0.97])
     """
     return influence_of(require_fit(fit))
 
@@ -94,15 +135,60 @@ def influence_of(fit: Fit) -> Influence:
 
 
 def dfbetas(fit: Fit) -> Array:
-    """(rows, coefficients): b − b₍ᵢ₎ over its standard error, with s from the fit without row i."""
+    """How far deleting each row moves each coefficient, in standard errors.
+
+    For row i and coefficient j it is (bⱼ − bⱼ₍ᵢ₎)/(s₍ᵢ₎√((XᵀWX)⁻¹ⱼⱼ)), where ₍ᵢ₎ marks the fit
+    without the row. Nothing is refitted.
+
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+
+    Returns
+    -------
+    array of shape (n, coefficients)
+        NaN for an aliased column, for a row of leverage 1 or weight 0, and where the fit is perfect
+        or has fewer than two residual degrees of freedom.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 2.
+
+    Examples
+    --------
+    >>> regx.dfbetas(regx.fit([1, 2, 3, 10], [1, 3, 2, 9]))[3].round(2)
+    array([-0.75,  2.08])
+    """
     ops = require_fit(fit)._in_memory()._ops
     return ops.run(_dfbetas, fit._factor, fit.weights, fit._deletion, fit._summary)
 
 
 def hat_matrix(fit: Fit, rows: Any = None) -> Array:
-    """The rows of H at the given positions or mask, or all n × n of it.
+    """Rows of H = X(XᵀX)⁻¹Xᵀ, which turns the response into the fitted values.
 
     With weights it is the symmetric H of the rows scaled by √w, whose diagonal is the leverage.
+
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    rows : array of int, mask or slice, optional
+        The positions of the rows wanted. By default all, which takes n² numbers.
+
+    Returns
+    -------
+    array of shape (rows, n)
+
+    References
+    ----------
+    Hoaglin and Welsch (1978), "The hat matrix in regression and ANOVA", *The American
+    Statistician* 32.
+
+    Examples
+    --------
+    >>> regx.hat_matrix(regx.fit([1, 2, 3, 4], [1, 3, 2, 9]), [0]).round(2)
+    array([[ 0.7,  0.4,  0.1, -0.2]])
     """
     ops, count = require_fit(fit)._in_memory()._ops, fit._factor.design.columns.shape[0]
     positions = is_array(rows) and library(rows) == ops.name and "int" in str(rows.dtype)

@@ -24,12 +24,30 @@ class QQ(Result):
 
     Of more than 500 residuals, 500 are kept: the most extreme, and ever fewer toward the middle.
     Where weights, counts or a leverage of 1 leave fewer residuals than entries, the last are NaN.
+
+    Attributes
+    ----------
+    n : int
+        The number of residuals.
+    rank : array of shape (points,)
+        Each point's place among them, from 1.
+    observed : array of shape (points,)
+        The standardized residual of that rank.
+    theoretical : array of shape (points,)
+        The normal quantile of (rank − a)/(n + 1 − 2a), where a is 3/8 up to n = 10, and then 1/2.
+    lower, upper : arrays of shape (points,)
+        The 2.5% and 97.5% points of that rank's value among n independent normal ones.
+
+    Examples
+    --------
+    >>> regx.assumptions(regx.fit([1, 2, 3, 4], [1, 3, 2, 9])).qq.theoretical.round(2)
+    array([-1.05, -0.3 ,  0.3 ,  1.05])
     """
 
     _FIELDS: ClassVar = ("n", "rank", "theoretical", "observed", "lower", "upper")
 
-    n: Array  #: The number of residuals
-    rank: Array  #: Each point's place among them, from 1
+    n: Array
+    rank: Array
     observed: Array
 
     @property

@@ -26,7 +26,26 @@ _ROUNDING_UNITS = 4
 
 
 class Robust(Result):
-    """The fit's coefficients, with a sandwich estimate of their covariance."""
+    """A fit's coefficients, with a sandwich estimate of their covariance. `robust` makes it.
+
+    A row of leverage 1 shows nothing of its variance, so the coefficients that depend on it have a
+    standard error of NaN.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The coefficients' names, intercept first.
+    coef : array of shape (coefficients,)
+        The fit's own.
+    cov : array of shape (coefficients, coefficients)
+        The sandwich estimate.
+    stderr, t_values, p_values : arrays of shape (coefficients,)
+        The roots of its diagonal, `coef` over them, and two-sided p-values from Student's t.
+    df_resid : int
+        n − p, the degrees of freedom of the tests.
+    kind : {"hc0", "hc1", "hc2", "hc3"}
+        How each row's variance was estimated.
+    """
 
     _FIELDS: ClassVar = ("kind", "names", "coef", "stderr", "t_values", "p_values", "cov")
 
@@ -56,7 +75,22 @@ class Robust(Result):
         return distributions.t_two_sided(self._ops, self.t_values, self.df_resid)
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
+        """Confidence intervals for the coefficients: b ± t·stderr, on n − p degrees of freedom.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+
+        Returns
+        -------
+        array of shape (coefficients, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").conf_int()[1].round(2)
+        array([-0.04,  1.84])
+        """
         return t_intervals(self._ops, self.coef, self.stderr, self.df_resid, level)
 
     def _notes(self) -> list[str]:
@@ -89,12 +123,30 @@ class Robust(Result):
 def robust(fit: Fit, kind: RobustKind = "hc3") -> Robust:
     """Heteroscedasticity-consistent covariance, standard errors and tests.
 
-    Each row's variance is taken to be e² ("hc0"), e²n/(n − p) ("hc1"), e²/(1 − h) ("hc2") or
-    e²/(1 − h)² ("hc3"). The last holds its level best where the rows are few.
+    The covariance is (XᵀX)⁻¹XᵀΩX(XᵀX)⁻¹, where the diagonal Ω holds an estimate of each row's
+    variance. With weights it is that of the rows scaled by √w.
 
-    Examples:
-        >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
-        array([0.692, 0.296])
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    kind : {"hc0", "hc1", "hc2", "hc3"}, default "hc3"
+        With e the residual and h the leverage, those estimates are e², e²n/(n − p), e²/(1 − h) and
+        e²/(1 − h)². The last holds its level best where the rows are few.
+
+    Returns
+    -------
+    Robust
+
+    References
+    ----------
+    MacKinnon and White (1985), "Some heteroskedasticity-consistent covariance matrix estimators
+    with improved finite sample properties", *Journal of Econometrics* 29.
+
+    Examples
+    --------
+    >>> regx.robust(regx.fit([1, 2, 3, 4, 5], [1, 3, 2, 6, 4]), "hc0").stderr.round(3)
+    array([0.692, 0.296])
     """
     ops, kind = require_fit(fit)._in_memory()._ops, choose("kind", kind, get_args(RobustKind))
     size = len(fit.names)

@@ -36,7 +36,27 @@ RULES: dict[str, Rules] = {
 
 
 class Unusual(Result):
-    """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first."""
+    """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first.
+
+    Attributes
+    ----------
+    outlier : array of shape (n,)
+        Where the standardized residual r is beyond ±`outlier_cutoff`.
+    high_leverage : array of shape (n,)
+        Where the leverage h is above `leverage_cutoff`, or is 1.
+    influential : array of shape (n,)
+        Where Cook's distance is above `cook_cutoff`.
+    outlier_cutoff, leverage_cutoff, cook_cutoff : float
+        Those of the rules, or those that were given.
+    dffits_cutoff : float
+        1 up to 30 rows, and 2√(p/n) above. It is shown for comparison, and flags nothing.
+    fit : Fit
+        The fit whose rows these are.
+    influence : Influence
+        The measures that were judged.
+    rules : {"textbook", "minitab", "qsar"}
+        Those that were asked for.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
         *("rules", "outlier", "high_leverage", "influential"),
@@ -49,7 +69,7 @@ class Unusual(Result):
     outlier_cutoff: Array
     leverage_cutoff: Array
     cook_cutoff: Array
-    dffits_cutoff: Array  #: Shown for comparison; it flags nothing.
+    dffits_cutoff: Array
     fit: Fit
     influence: Influence
     rules: RulesName = static()
@@ -125,9 +145,31 @@ def unusual(
 ) -> Unusual:
     """Flag outliers, rows of high leverage and influential rows.
 
-    `rules` is "textbook" (|r| > 2, h > 2p/n, Cook > 0.5), "minitab" (h > min(3p/n, 0.99)) or
-    "qsar" (|r| > 3, h > 3p/n). `outlier`, `leverage` and `cook` override a cut-off each.
-    A row of leverage 1 is always flagged for it.
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        With r the standardized residual and h the leverage, "textbook" flags |r| > 2, h > 2p/n and
+        a Cook's distance above 0.5. "minitab" has h > min(3p/n, 0.99) instead, and "qsar" has
+        |r| > 3 and h > 3p/n. A row of leverage 1 is always flagged for it.
+    outlier, leverage, cook : float, optional
+        Cut-offs for |r|, h and Cook's distance, in place of those of the rules.
+
+    Returns
+    -------
+    Unusual
+
+    References
+    ----------
+    Hoaglin and Welsch (1978), "The hat matrix in regression and ANOVA", *The American
+    Statistician* 32.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> regx.unusual(fit).to_frame()["why"].loc[[17, 14]].tolist()
+    ['leverage, likely influential', 'outlier']
     """
     chosen = RULES[choose("rules", rules, get_args(RulesName))]
     for name, value in (("outlier", outlier), ("leverage", leverage), ("cook", cook)):

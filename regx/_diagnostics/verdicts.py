@@ -110,7 +110,31 @@ def first_obstacle(ops: Ops, found: dict[Obstacle, Array]) -> Array:
 
 
 class Check(Result):
-    """The test of one assumption. Its arrays can be traced; its words need their values."""
+    """The test of one assumption. Its arrays can be traced; its words need their values.
+
+    Attributes
+    ----------
+    name, test : str
+        The assumption's attribute in `Assumptions`, and the test's name.
+    statistic, p_value : float
+        Those of the test alone. They are NaN if it cannot be made.
+    df : int
+        That of χ² or t, the numerator's for F, and the residuals' for the other tests.
+    adjusted_p : float
+        The p-value, allowing for the other tests and the design. The verdict uses it.
+    effect : float
+        The size of the departure, which does not grow with n.
+    effect_meaning : str
+        What `effect` measures.
+    effect_cutoff : float
+        A departure with a smaller effect is slight. It is regx's own rule of thumb.
+    violated, slight : bool
+        Whether the departure is clear and large enough to matter, or clear but too small to.
+    outcome : {"passed", "slight", "violated", "untested"}
+        "passed" is only a lack of evidence.
+    verdict, remedy : str
+        The outcome as a sentence, and what is usually done where the assumption is violated.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
         *("name", "test", "statistic", "df", "p_value", "adjusted_p"),
@@ -118,12 +142,12 @@ class Check(Result):
     )
 
     statistic: Array
-    df: Array  #: Of χ² or t; the numerator's for F; the residuals' for the other tests
+    df: Array
     p_value: Array
-    adjusted_p: Array  #: Allowing for the other tests and the design. The verdict uses it.
-    effect: Array  #: The size of the departure, which does not grow with n
-    violated: Array  #: The departure is clear, and large enough to matter.
-    slight: Array  #: It is clear, but too small to matter.
+    adjusted_p: Array
+    effect: Array
+    violated: Array
+    slight: Array
     _obstacle: Array  #: 0, or why there is no test
     name: str = static()
 
@@ -133,10 +157,12 @@ class Check(Result):
 
     @property
     def test(self) -> str:
+        """The test's name."""
         return WORDING[self.name].test
 
     @property
     def effect_meaning(self) -> str:
+        """What `effect` measures."""
         return WORDING[self.name].effect
 
     @property
@@ -180,12 +206,22 @@ class Check(Result):
 
 
 class OutlierCheck(Check):
-    """The outlier test, with the rows that fail it."""
+    """The outlier test: a `Check`, with the rows that fail it.
+
+    Attributes
+    ----------
+    worst : int
+        The position of the row with the largest |t|, or −1 if there is no test.
+    flagged : array of shape (n,)
+        The mask of the outliers. It is all False unless the departure is clear.
+    rows : list
+        Their labels.
+    """
 
     _FIELDS: ClassVar = (*Check._FIELDS, "worst", "rows")
 
-    worst: Array  #: The position of the row with the largest |t|, or −1 if there is no test
-    flagged: Array  #: The mask of the outliers. It is empty unless the departure is clear.
+    worst: Array
+    flagged: Array
     _labels: Labels = static()
 
     @property

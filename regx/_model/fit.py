@@ -34,7 +34,43 @@ from regx._model.result import Result
 class Fit(Result):
     """A least-squares fit. Make one with `regx.fit`.
 
-    Its statistics are computed on first use. p is the rank of the design, intercept included.
+    Its statistics are computed on first use. Sums of squares are weighted. The formulas are for a
+    model with a constant; without one, TSS is uncentred, and n − 1 and p − 1 become n and p.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The coefficients' names, intercept first.
+    coef, aliased : arrays of shape (coefficients,)
+        b, and which columns are combinations of earlier ones. Those have a coefficient of NaN.
+    stderr, t_values, p_values : arrays of shape (coefficients,)
+        Standard errors, b over them, and two-sided p-values from Student's t.
+    cov : array of shape (coefficients, coefficients)
+        s²(XᵀWX)⁻¹.
+    fitted, residuals : arrays of shape (rows,)
+        The fitted values, with any offset; and e, which is y minus them, unweighted.
+    n, rank, df_resid : int
+        The rows of positive weight, with their counts; p, intercept included; and n − p.
+    tss, rss, mss : float
+        The total and residual sums of squares, and TSS − RSS.
+    sigma, r2, r2_adj : float
+        s = √(RSS/(n − p)), 1 − RSS/TSS, and 1 − (1 − R²)(n − 1)/(n − p).
+    f_statistic, f_pvalue : float
+        (MSS/(p − 1))/s², and its p-value.
+    press, q2 : float
+        Σw(e/(1 − h))², with h the leverage; and 1 − PRESS/TSS.
+    sdec, sdep : float
+        √(RSS/n) and √(PRESS/n).
+    loglik, aic, bic : float
+        The normal log-likelihood, n ln(RSS/n) + 2p, and n ln(RSS/n) + p ln n, as R's `extractAIC`.
+    formula : str or None
+        None for a fit of arrays.
+    rows, dropped : sequences
+        The labels of the row arrays' entries, and of the rows left out for missing cells.
+    weights, counts : arrays of shape (rows,), or None
+        Those that were given.
+    has_constant, has_offset : bool
+        Whether the columns span a constant, and whether the formula has an offset.
     """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
@@ -47,7 +83,6 @@ class Fit(Result):
     _factor: Factor
     weights: Array | None
     counts: Array | None
-    #: Whether the columns span a constant. If not, TSS is uncentred.
     has_constant: Array
     _labels: Labels = static()
     _source: Source | None = static()
@@ -91,6 +126,7 @@ class Fit(Result):
 
     @property
     def formula(self) -> str | None:
+        """The formula, or None for a fit of arrays."""
         return self._labels.formula
 
     @property
@@ -110,11 +146,11 @@ class Fit(Result):
 
     @property
     def has_offset(self) -> bool:
-        """If so, the response in `factor`, and in every sum of squares, is y minus the offset."""
+        """If so, the response in every sum of squares is y minus the offset."""
         return self._source is not None and self._source.offset is not None
 
     def _with_offset(self, values: Array) -> Array:
-        """Values for each row, from the scale of `factor` to the response's own."""
+        """Values for each row, from the scale of `_factor` to the response's own."""
         if self._source is None or self._source.offset is None:
             return values
         with self._ops.scope():
@@ -176,13 +212,41 @@ class Fit(Result):
         return self._ops.run(statistics.press, self._factor, self._deletion, self._summary)
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
+        """Confidence intervals for the coefficients: b ± t·stderr, on n − p degrees of freedom.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+
+        Returns
+        -------
+        array of shape (coefficients, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).conf_int()[1].round(2)
+        array([1.72, 2.2 ])
+        """
         return t_intervals(self._ops, self.coef, self.stderr, self.df_resid, level)
 
     def predict(self, new: Any) -> Array:
-        """The fitted mean of each new row. NaN where aliased columns leave it not estimable.
+        """The fitted mean of each new row.
 
-        `new` is an array like X, one row of it, or a table, whose columns are matched by name.
+        Parameters
+        ----------
+        new : array or table
+            An array like X, one row of it, or a table, whose columns are matched by name.
+
+        Returns
+        -------
+        array of shape (rows,)
+            NaN for a table's row with a missing cell, or one that aliasing leaves not estimable.
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).predict([5, 6])
+        array([10.9 , 12.86])
         """
         ops = require_fit(self)._ops
         design, _ = new_design(ops, new, self._labels, self._source)
@@ -192,10 +256,26 @@ class Fit(Result):
     def predict_interval(
         self, new: Any, kind: IntervalKind = "prediction", level: float = 0.95, weights: Any = None
     ) -> Interval:
-        """Intervals for new responses ("prediction") or for their means ("confidence").
+        """Intervals for new responses, xb ± ts√(x(XᵀWX)⁻¹xᵀ + 1/w), or without 1/w for their means.
 
-        `weights` are the new responses' precision weights: a number, one for each row, or a
-        column of `new`. They are 1 by default.
+        Parameters
+        ----------
+        new : array or table
+            As for `predict`.
+        kind : {"prediction", "confidence"}, default "prediction"
+            For the responses, or for their means.
+        level : float, default 0.95
+        weights : float, array of shape (rows,) or str, optional
+            The new responses' precision weights w, or their column in `new`. They are 1 by default.
+
+        Returns
+        -------
+        Interval
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).predict_interval([5]).upper.round(2)
+        array([11.76])
         """
         ops = require_fit(self)._ops
         design, rows = new_design(ops, new, self._labels, self._source)

@@ -22,7 +22,23 @@ _BLOCK_ARRAYS = 4
 
 
 class Interval(Result):
-    """Predictions with intervals. `stderr` is that of the fitted mean, for both kinds."""
+    """Predictions with their intervals. `predict_interval` makes it.
+
+    Attributes
+    ----------
+    mean : array of shape (rows,)
+        The predictions.
+    stderr : array of shape (rows,)
+        That of the fitted mean, s√(x(XᵀWX)⁻¹xᵀ), for both kinds.
+    lower, upper : arrays of shape (rows,)
+        The intervals' ends.
+    kind : {"prediction", "confidence"}
+        Whether they are for new responses, or for their means.
+    level : float
+        The chance that each covers its target.
+    rows : object or None
+        For a table, its `labels` are those of the new rows. `to_frame()` is indexed by them.
+    """
 
     _FIELDS: ClassVar = ("mean", "stderr", "lower", "upper", "kind", "level")
 

@@ -8,7 +8,39 @@ from regx._backend import Array, Ops, Record
 
 
 class Status(IntFlag):
-    """Why a result is all NaN. Outside a jax transformation these are raised instead."""
+    """Why a result is all NaN. Outside a jax transformation these are raised instead.
+
+    Every result's `status` is 0, or a union of these flags. Its `ok` says whether that is 0, and
+    its `notes` give the reasons in words.
+
+    Attributes
+    ----------
+    NOT_FINITE
+        The data hold NaN or infinity.
+    BAD_WEIGHTS
+        A weight is negative or not finite.
+    BAD_COUNTS
+        A count is negative or not a whole number, or their sum is too large.
+    NO_ROWS
+        No row has a positive weight and count.
+    OUT_OF_RANGE
+        Sums of squares of the data do not fit the float type.
+    NO_RESIDUAL
+        The procedure needs residuals, and the model fits every row.
+    DIFFERENT_DATA
+        Fits that are compared differ in their response, rows or weights.
+    NOT_POSITIVE
+        Box-Cox was given a response that is not positive.
+    BAD_PARAMETER
+        A penalty is negative, or a given number is not finite.
+    NO_MODEL
+        A learner could make no model from the rows.
+
+    Examples
+    --------
+    >>> regx.Status.BAD_WEIGHTS in regx.Status(3)
+    True
+    """
 
     NOT_FINITE = 1
     BAD_WEIGHTS = 2
@@ -48,9 +80,20 @@ def blank(ops: Ops, status: Array) -> Array:
 
 class Result(Record):
     #: The attributes that `to_dict` holds, besides `ok` and `notes`.
+    """An immutable record that prints, pickles and passes through jax's transformations.
+
+    Attributes
+    ----------
+    status : int
+        0, or the `Status` flags of the input that was refused.
+    ok : bool
+        Whether the input was accepted. Only inside a jax transformation can it be False.
+    notes : tuple of str
+        Why any value is undefined, and what else a reader should know.
+    """
+
     _FIELDS: ClassVar[tuple[str, ...]] = ()
 
-    #: 0, or the `Status` flags of the input that was refused.
     status: Array
 
     @property
@@ -65,12 +108,48 @@ class Result(Record):
         refused = [why for flag, why in REASONS.items() if (host.status & flag).any()]
         return tuple(refused or ([] if host.status.ndim else host._notes()))
 
+    def on_host(self) -> Self:
+        """Bring a result back from its device.
+
+        Returns
+        -------
+        Result
+            One of the same class in numpy arrays, or itself if it is in them already.
+
+        Examples
+        --------
+        >>> type(regx.fit([1, 2, 3], [2, 4, 7]).on_host().coef)
+        <class 'numpy.ndarray'>
+        """
+        return super().on_host()
+
     def to_frame(self) -> Any:
-        """The main table, as a pandas data frame."""
+        """The main table, with all its rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3], [2, 4, 7]).to_frame().columns.tolist()
+        ['coef', 'stderr', 't_values', 'p_values']
+        """
         return _display.to_frame(self._description().table)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain Python values, ready for JSON: NaN and infinity are None."""
+        """The fields as plain Python values, ready for JSON.
+
+        Returns
+        -------
+        dict
+            It has `ok` and `notes` too. Arrays are lists, and NaN and infinity are None.
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3], [2, 4, 7]).to_dict()["names"]
+        ['Intercept', 'x1']
+        """
         host = self._single()
         return _display.to_json_value(  # type: ignore[no-any-return]
             {name: getattr(host, name) for name in (*self._FIELDS, "ok", "notes")}

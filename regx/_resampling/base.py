@@ -19,6 +19,51 @@ _MOST_BELOW = 2**31 - 1
 @dataclass(frozen=True, eq=False)
 class Scheme:
     #: A label for each input row, or a column's name. Rows with one label move together.
+    """A way to draw training sets. Extend it to define your own, for every backend.
+
+    A resample is a vector of counts: how often each unit is in its training set. Units with a count
+    of 0 are scored. A unit is a row, or with `groups` a whole group, in order of first appearance.
+
+    A subclass is a frozen dataclass with hashable fields and no arrays, so that jax can compile it.
+    It defines `total` and `draw`, and takes any random numbers from `integers`. `draw_part` and
+    `draw_among` are optional: without them, only dask and `Tuned` refuse the scheme.
+
+    Parameters
+    ----------
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    See Also
+    --------
+    Splits : For resamples that you have already, or that score other rows than those left out.
+
+    Examples
+    --------
+    A moving-block bootstrap draws runs of neighbouring rows, and cuts them to n rows in all:
+
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class MovingBlocks(regx.Scheme):
+    ...     length: int
+    ...     resamples: int = 200
+    ...     def total(self, units, noun):
+    ...         if units <= self.length:
+    ...             raise ValueError(f"blocks of {self.length} need more than {units} {noun}")
+    ...         return self.resamples
+    ...     def draw(self, ops, seed, resamples, units):
+    ...         blocks = -(-units // self.length)
+    ...         starts = self.integers(ops, seed, resamples, blocks, units - self.length + 1)
+    ...         rows = starts[:, :, None] + ops.arange(self.length)
+    ...         rows = ops.xp.reshape(rows, (resamples.shape[0], -1))
+    ...         return ops.count(rows[:, :units], units)
+    >>> MovingBlocks(3, resamples=2).counts(9)
+    array([[0, 0, 0, 0, 2, 3, 3, 1, 0],
+           [1, 1, 2, 1, 2, 1, 1, 0, 0]])
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> regx.validate(fit, MovingBlocks(3)).mse_by_resample.shape
+    (200,)
+    """
+
     groups: Any = field(default=None, kw_only=True, repr=False)
     #: Whether each fold is one unit, in their own order.
     _is_each_unit: ClassVar[bool] = False
@@ -41,9 +86,29 @@ class Scheme:
         stop: int | None = None,
         backend: BackendName | None = None,
     ) -> Array:
-        """(resamples, n): how often each row is in each training set that `validate` uses.
+        """How often each row is in each training set that `validate` uses.
 
-        `start` and `stop` choose a range of the resamples.
+        Parameters
+        ----------
+        n : int
+            The number of rows, which is the length of `fit.residuals`.
+        seed : int or jax key, default 0
+        start, stop : int, optional
+            A range of the resamples. By default all.
+        backend : {"numpy", "jax", "cupy", "auto"}, optional
+            Where to make the counts, which are the same on each. By default it is numpy, or the
+            library of a jax key or of the counts given to `Splits`.
+
+        Returns
+        -------
+        array of shape (resamples, n)
+            Integers.
+
+        Examples
+        --------
+        >>> regx.Bootstrap(2).counts(8, seed=1)
+        array([[1, 1, 2, 0, 2, 2, 0, 0],
+               [1, 2, 1, 1, 0, 1, 2, 0]])
         """
         given = self._arrays() | ({"seed": seed} if hasattr(seed, "dtype") else {})
         ops = ops_for(given, backend, "float32")
@@ -59,15 +124,64 @@ class Scheme:
             return ops.run(counts_for, draws, resamples, plan=plan, dtype=ops.integer)
 
     def splitter(self, seed: Seed = 0) -> Splitter:
-        """The resamples of `seed`, for scikit-learn's `cv=`. The scheme itself gives those of 0."""
+        """The resamples of a seed, for scikit-learn's `cv=`. The scheme itself gives those of 0.
+
+        Parameters
+        ----------
+        seed : int or jax key, default 0
+
+        Returns
+        -------
+        object
+            It has this scheme's `split` and `get_n_splits`.
+
+        Examples
+        --------
+        >>> regx.KFold(5).splitter(seed=1).get_n_splits()
+        5
+        """
         return Splitter(self, seed)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Each resample's training rows, repeated as often as drawn, and its rows to score."""
+        """The resamples of seed 0, as scikit-learn takes them.
+
+        Parameters
+        ----------
+        X : array or table
+            Only its number of rows is used, and any column that `groups` names.
+        y : array, optional
+            Not used.
+        groups : array of shape (n,) or str, optional
+            Rows that move together, unless the scheme has its own.
+
+        Yields
+        ------
+        train, test : arrays of int
+            The positions of the training rows, each as often as drawn, and of the rows to score.
+
+        Examples
+        --------
+        >>> next(regx.KFold(2, order="blocks").split([5, 6, 7, 8]))
+        (array([2, 3]), array([0, 1]))
+        """
         return self.splitter().split(X, y, groups)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of resamples. Only `LeaveOneOut` needs X."""
+        """The number of resamples. `LeaveOneOut` and schemes of your own need X for it.
+
+        Parameters
+        ----------
+        X : array or table, optional
+            Only its number of rows is used, and any column that `groups` names.
+        y : array, optional
+            Not used.
+        groups : array of shape (n,) or str, optional
+            Rows that move together, unless the scheme has its own.
+
+        Returns
+        -------
+        int
+        """
         return self.splitter().get_n_splits(X, y, groups)
 
     def _fixed_total(self) -> int | None:
@@ -75,11 +189,56 @@ class Scheme:
         return None
 
     def total(self, units: int, noun: str) -> int:
-        """The number of resamples. Raises if `units` rows or groups do not allow them."""
+        """Count the resamples. A subclass must define it.
+
+        Parameters
+        ----------
+        units : int
+            The number of rows, or of groups.
+        noun : {"rows", "groups"}
+            What they are, for a message.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        ValueError
+            If so many units do not allow the resamples.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define total(units, noun)")
 
     def draw(self, ops: Ops, seed: Array, resamples: Array, units: int) -> Array:
-        """(resamples, units) counts, of any type. The resamples are consecutive."""
+        """Make the counts of a batch of resamples. A subclass must define it.
+
+        A resample must depend only on the seed and its own number, since batches vary, run on
+        several threads and may be drawn again. Under jax the arrays are traced, so use only their
+        shapes in Python's `if` and `for`, and assign to none. Integers give the same counts in any
+        float type.
+
+        Parameters
+        ----------
+        ops : object
+            The backend. Only these parts of it are public:
+
+            - `ops.xp` is its Array API namespace, and `ops.integer` its type for indices.
+            - `ops.arange(stop)`, `ops.full(shape, value, dtype)` and `ops.asarray(array, dtype)`
+              make arrays on its device.
+            - `ops.count(indices, length)` counts how often each of 0 to length − 1 is in each row
+              of a matrix.
+        seed : array
+            To be passed to `integers`.
+        resamples : array of shape (B,)
+            The resamples' numbers, which are consecutive. The first of all is 0.
+        units : int
+            The number of rows, or of groups.
+
+        Returns
+        -------
+        array of shape (B, units)
+            Whole numbers that are not negative, or booleans. They are not checked.
+        """
         raise NotImplementedError(
             f"{type(self).__name__} must define draw(ops, seed, resamples, units)"
         )
@@ -87,16 +246,38 @@ class Scheme:
     def draw_part(
         self, ops: Ops, seed: Array, units: int, resamples: Array, start: int, stop: int
     ) -> Array:
-        """The columns `start` to `stop` of `draw`, where they can be made without the others."""
+        """Optional, for dask: some columns of `draw`, where they can be made without the others.
+
+        Parameters
+        ----------
+        ops, seed, units, resamples
+            As for `draw`.
+        start, stop : int
+            The range of rows.
+
+        Returns
+        -------
+        array of shape (B, stop − start)
+        """
         raise ValueError(
             f"{self} cannot be drawn block by block, as dask needs. Use PoissonBootstrap(), "
             "KFold(order='blocks'), KFold(order='venetian') or LeaveOneOut(), with no groups"
         )
 
     def draw_among(self, ops: Ops, seed: Array, resamples: Array, present: Array) -> Array:
-        """(resamples, B, units): for each row of the mask `present`, the units to train on.
+        """Optional, for `Tuned`: what `draw` would train on if only some of the units existed.
 
-        They are those that `draw` would give if the other units did not exist. `Tuned` needs it.
+        Parameters
+        ----------
+        ops, seed, resamples
+            As for `draw`.
+        present : array of shape (sets, units)
+            A mask of the units in each outer training set.
+
+        Returns
+        -------
+        array of shape (B, sets, units)
+            A mask of the units to train on.
         """
         raise ValueError(
             f"{self} cannot be drawn inside a resample: tune by KFold, EvaluationSet or LeaveOneOut"
@@ -104,6 +285,27 @@ class Scheme:
 
     @staticmethod
     def integers(ops: Ops, seed: Array, resamples: Array, size: int, below: int) -> Array:
+        """Uniform random integers for `draw`, the same on every backend and in any batch.
+
+        Each is a function of the seed, the resample's number and its own column, so a second call
+        repeats the first. Ask once for all that a resample needs.
+
+        Parameters
+        ----------
+        ops, seed, resamples
+            Those that `draw` was given.
+        size : int
+            How many for each resample.
+        below : int
+            They run from 0 to one less than this, which is under 2³¹. Their chances differ by a
+            share of at most below/2³¹. For an event of chance q, test whether an integer is under
+            q times `below`, rounded.
+
+        Returns
+        -------
+        array of shape (B, size)
+            Of the type `ops.integer`.
+        """
         size, below = whole("size", size, 1), whole("below", below, 1)
         if below > _MOST_BELOW:
             raise ValueError(f"below is {below:,}; the limit is {_MOST_BELOW:,}")

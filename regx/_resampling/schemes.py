@@ -29,7 +29,26 @@ FoldOrder = Literal["random", "blocks", "venetian"]
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap(Scheme):
-    """Draw n rows with replacement, and predict the rows that were not drawn."""
+    """Draw n rows with replacement, and predict the rows that were not drawn.
+
+    Those are a share of (1 − 1/n)ⁿ on average, which is about 0.368.
+
+    Parameters
+    ----------
+    resamples : int, default 2000
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    References
+    ----------
+    Efron (1983), "Estimating the error rate of a prediction rule: improvement on cross-validation",
+    *Journal of the American Statistical Association* 78.
+
+    Examples
+    --------
+    >>> regx.Bootstrap(1).counts(8, seed=1)
+    array([[1, 1, 2, 0, 2, 2, 0, 0]])
+    """
 
     resamples: int = 2000
 
@@ -58,6 +77,22 @@ class PoissonBootstrap(Bootstrap):
     """Give each row an independent Poisson count with a mean of 1, so a draw has about n rows.
 
     It can be drawn block by block, and so is the bootstrap for dask.
+
+    Parameters
+    ----------
+    resamples : int, default 2000
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    References
+    ----------
+    Hanley and MacGibbon (2006), "Creating non-parametric bootstrap samples using Poisson
+    frequencies", *Computer Methods and Programs in Biomedicine* 83.
+
+    Examples
+    --------
+    >>> float(regx.PoissonBootstrap(100).counts(100).mean().round(1))
+    1.0
     """
 
     def total(self, units: int, noun: str) -> int:
@@ -76,7 +111,27 @@ class PoissonBootstrap(Bootstrap):
 
 @dataclass(frozen=True, eq=False)
 class EvaluationSet(Scheme):
-    """Hold out round(fraction·n) random rows: SES with one repeat, and RES with more."""
+    """Hold out round(fraction·n) random rows: a single evaluation set, or repeated ones.
+
+    Parameters
+    ----------
+    fraction : float, default 0.3
+        It must hold out at least one row, and leave at least one.
+    repeats : int, default 1
+        How many sets to draw, each independently of the others.
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    References
+    ----------
+    Picard and Cook (1984), "Cross-validation of regression models", *Journal of the American
+    Statistical Association* 79.
+
+    Examples
+    --------
+    >>> regx.EvaluationSet(0.3, repeats=2).counts(10).sum(axis=1)
+    array([7, 7])
+    """
 
     fraction: float = 0.3
     repeats: int = field(default=1, kw_only=True)
@@ -140,7 +195,27 @@ class Partition(Scheme):
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut(Partition):
-    """Hold out each row in turn, or each group."""
+    """Hold out each row in turn, or each group.
+
+    For a fit, a row's error is then e/(1 − h), and nothing is refitted. A procedure is repeated n
+    times, so use folds for one on many rows.
+
+    Parameters
+    ----------
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    References
+    ----------
+    Stone (1974), "Cross-validatory choice and assessment of statistical predictions", *Journal of
+    the Royal Statistical Society B* 36.
+
+    Examples
+    --------
+    >>> regx.LeaveOneOut(groups=["a", "a", "b"]).counts(3)
+    array([[0, 0, 1],
+           [1, 1, 0]])
+    """
 
     _is_each_unit: ClassVar[bool] = True
 
@@ -158,9 +233,28 @@ class LeaveOneOut(Partition):
 
 @dataclass(frozen=True, eq=False)
 class KFold(Partition):
-    """Hold out each of k folds in turn.
+    """Hold out each of k folds in turn. Their numbers of rows, or of groups, differ by at most one.
 
-    `order` is "random", "blocks" (runs of neighbouring rows) or "venetian" (every k-th row).
+    Parameters
+    ----------
+    k : int, default 10
+        From 2 to the number of rows or groups.
+    repeats : int, default 1
+        How many times to cut random folds afresh.
+    order : {"random", "blocks", "venetian"}, default "random"
+        A fold is of random rows, a run of neighbouring rows, or every k-th row.
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.10.
+
+    Examples
+    --------
+    >>> regx.KFold(2, order="venetian").counts(5)
+    array([[0, 1, 0, 1, 0],
+           [1, 0, 1, 0, 1]])
     """
 
     k: int = 10

@@ -18,11 +18,31 @@ _SPLIT_BYTES = 6
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Splits(Scheme):
-    """The user's own resamples.
+    """Resamples that you have made yourself.
 
-    `counts` is (resamples, n): how often each row is in each training set. `scored` is a mask of
-    the same shape, of the rows to predict; by default those with a count of 0. With `groups`,
-    both have a column for each group, in order of first appearance.
+    Parameters
+    ----------
+    counts : array of shape (resamples, n)
+        How often each row is in each training set.
+    scored : array of shape (resamples, n), optional
+        A mask of the rows to predict. By default they are those with a count of 0.
+    groups : array of shape (n,) or str, optional
+        A label for each input row, or their column's name. Rows with one label move together.
+        Both arrays then have a column for each group, in order of first appearance.
+
+    Attributes
+    ----------
+    given : array of shape (resamples, n)
+        The `counts` that were given.
+
+    Examples
+    --------
+    Train on the past, and predict only the next row:
+
+    >>> fit = regx.fit([1, 2, 3, 4], [1, 2, 4, 6])
+    >>> past = regx.Splits([[1, 1, 0, 0], [1, 1, 1, 0]], [[0, 0, 1, 0], [0, 0, 0, 1]])
+    >>> regx.validate(fit, past).predicted_by_row.round(2)
+    array([ nan,  nan, 3.  , 5.33])
     """
 
     given: Array

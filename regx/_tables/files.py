@@ -59,22 +59,47 @@ def read(
 ) -> pd.DataFrame:
     """Read delimited text, a workbook, parquet or a Stata file, as `fit` does with a path.
 
-    The options override what is found from the file. `sep` is one character, "tab" or "space",
-    and `decimal` is "." or ",". `sheet` is a name, or a number from 1. `header` is the header's
-    line, from 1; for a file that has none, it is the columns' names, or False for x1, x2 and so
-    on. `missing` adds codes for a missing cell, and an empty list keeps NA as a level.
+    Each option overrides what is found from the file. A column of numbers with a stray word stays
+    text, and a fit that uses it is refused.
 
-    A row is left out as a total or another summary only if its numbers prove it, and a file with
-    a row in doubt is refused. `summaries` settles that: "drop" leaves out the doubtful rows too,
-    "keep" leaves out none, and a list of row numbers leaves out just those. `table` chooses among
-    tables that stand one below another: a number from 1, or "all".
+    Parameters
+    ----------
+    path : str or path
+        Its kind is told from its first bytes. It may be compressed by gzip, bzip2 or xz.
+    sep : str, optional
+        One character, "tab" or "space".
+    decimal : {".", ","}, optional
+        It settles columns that could be read either way.
+    encoding : str, optional
+        A Python codec, such as "cp1250".
+    sheet : str or int, optional
+        A workbook's sheet: its name, or its number from 1.
+    header : int, sequence of str or False, optional
+        The header's line, from 1. For a file that has none, the columns' names, or False for x1, x2
+        and so on.
+    missing : str, float or iterable of them, optional
+        More codes for a missing cell. An empty list keeps NA as a level.
+    summaries : {"keep", "drop"} or iterable of int, optional
+        By default a row is left out as a total or another summary only if its numbers prove it, and
+        a file with a row in doubt is refused. "drop" leaves out the doubtful rows too, "keep"
+        leaves out none, and a list of row numbers leaves out just those.
+    table : int or "all", optional
+        Which of the tables that stand one below another: a number from 1, or "all" to pool them.
 
-    Whatever is left out is told in a `ReadWarning`, and in `table.attrs["regx"]["notes"]`. A
-    column of numbers with a stray word stays text, and a fit that uses it is refused.
+    Returns
+    -------
+    pandas.DataFrame
+        Its `attrs["regx"]["notes"]` say how it was read.
 
-    Examples:
-        >>> regx.read(regx.example("hospital")).shape
-        (17, 7)
+    Warns
+    -----
+    ReadWarning
+        If anything is left out.
+
+    Examples
+    --------
+    >>> regx.read(regx.example("hospital")).shape
+    (17, 7)
     """
     found = File(path, sep, decimal, encoding, sheet, header, missing, summaries, table).read()
     origin = found.attrs[KEY]

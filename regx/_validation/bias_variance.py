@@ -22,7 +22,25 @@ _PATH_ARRAYS = 6
 
 
 class BiasVariance(Result):
-    """One entry for each complexity; NaN for a size that a selection did not pass through."""
+    """Squared bias and variance for each model on a path. `bias_variance` makes it.
+
+    Attributes
+    ----------
+    complexity : array of shape (models,)
+        Each model's number of terms, penalty, or other place on the path.
+    bias2, variance, mse : arrays of shape (models,)
+        The squared bias, the variance and their sum. They are NaN for a size that a selection did
+        not pass through.
+    along : str
+        What `complexity` is.
+    of : {"prediction", "coef"}
+        Whether they are of the fitted means, or of the coefficients.
+    against : {"truth", "full fit"}
+        What the bias is measured from. The full fit's own variance is taken off `bias2`, which can
+        then be below 0.
+    simulated : int
+        The number of simulated responses, or 0 for a closed form.
+    """
 
     _FIELDS: ClassVar = (
         "of",
@@ -35,14 +53,14 @@ class BiasVariance(Result):
         "mse",
     )
 
-    complexity: Array  #: the number of terms, or the penalty
+    complexity: Array
     bias2: Array
     variance: Array
-    mse: Array  #: their sum
+    mse: Array
     of: Target = static()
-    against: str = static()  #: "truth" or "full fit"
-    simulated: int = static()  #: the number of simulated responses, or 0 for a closed form
-    along: str = static()  #: what `complexity` is
+    against: str = static()
+    simulated: int = static()
+    along: str = static()
 
     @property
     def _ops(self) -> Ops:
@@ -86,19 +104,45 @@ def bias_variance(
     batch: int | None = None,
     progress: bool | None = None,
 ) -> BiasVariance:
-    """Squared bias, variance and their sum along the path of a selection or a ridge.
+    """Squared bias, variance and their sum along a model's path.
 
-    They are `of` the fitted means, averaged over the rows, or of the coefficients ("coef"), summed.
-    `truth` holds the true coefficients, intercept first; without it the full fit stands in. The
-    noise is `sigma`, by default the full fit's s.
+    For an estimate t of θ, E‖t − θ‖² = ‖Et − θ‖² + E‖t − Et‖². A ridge and a frozen selection have
+    closed forms. Any other path is made afresh on simulated responses with normal noise, and a
+    selection is then taken through every size.
 
-    A ridge and a frozen selection have closed forms. Any other selection is made afresh on each of
-    `simulations` responses with normal noise, and is taken through every size.
+    Parameters
+    ----------
+    model : Procedure
+        A result of `select` or `ridge`, or of `learn` with a path of linear models.
+    of : {"prediction", "coef"}, default "prediction"
+        The fitted means, averaged over the rows; or the coefficients, summed.
+    truth : array of shape (coefficients,), optional
+        The true coefficients, intercept first. Without them the full fit stands in.
+    sigma : float, optional
+        The noise's standard deviation. By default it is the full fit's s.
+    simulations : int, default 1000
+        How many responses to simulate, where there is no closed form.
+    seed : int or jax key, default 0
+        It gives the same noise on every backend.
+    batch : int, optional
+        How many simulations are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
 
-    Examples:
-        >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
-        >>> int(regx.bias_variance(best.frozen).mse.argmin())
-        3
+    Returns
+    -------
+    BiasVariance
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, section 7.3.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ . - id", regx.example("hospital")), "exhaustive")
+    >>> int(regx.bias_variance(best.frozen).mse.argmin())
+    3
     """
     of, total = choose("of", of, get_args(Target)), whole("simulations", simulations, 2)
     base_of(model)._in_memory()

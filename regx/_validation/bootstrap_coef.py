@@ -31,16 +31,37 @@ _ROW_ARRAYS, _LEAST_BATCH = 4, 8
 
 
 class BootstrapCoef(Result):
-    """The coefficients of each draw, and what follows from them."""
+    """The coefficients of each draw, and what follows from them. `bootstrap_coef` makes it.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The coefficients' names, intercept first.
+    coef : array of shape (coefficients,)
+        The fit's own.
+    draws : array of shape (resamples, coefficients)
+        NaN where a draw cannot estimate a coefficient.
+    n_draws : array of shape (coefficients,)
+        How many draws estimate each.
+    bias, stderr : arrays of shape (coefficients,)
+        The draws' mean minus `coef`, and their standard deviation.
+    acceleration : array of shape (coefficients,)
+        BCa's. It is from the jackknife for "cases", a sixth of the skewness that the residuals give
+        the draws for "residual", and 0 for "wild".
+    kind : {"cases", "residual", "wild"}
+        What was drawn.
+    seed : int
+        The one that gives these draws.
+    """
 
     _FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
 
-    coef: Array  #: the fit's own
-    draws: Array  #: (resamples, coefficients); NaN where a draw cannot estimate one
-    n_draws: Array  #: how many draws estimate each
-    bias: Array  #: the draws' mean minus `coef`
+    coef: Array
+    draws: Array
+    n_draws: Array
+    bias: Array
     stderr: Array
-    acceleration: Array  #: BCa's: for cases from the jackknife, and else the draws' own skewness/6
+    acceleration: Array
     _seed_words: Array
     kind: BootstrapKind = static()
     names: tuple[str, ...] = static()
@@ -51,12 +72,38 @@ class BootstrapCoef(Result):
 
     @property
     def seed(self) -> int:
+        """The integer seed that gives these draws."""
         return stream.seed_number(self._ops, self._seed_words)
 
     def conf_int(self, level: float = 0.95, method: IntervalMethod = "bca") -> Array:
-        """(coefficients, 2), by the method "bca", "percentile" or "basic".
+        """Confidence intervals for the coefficients, from quantiles of the draws.
 
         Ends are interpolated between draws on the normal scale, as in R's boot.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        method : {"bca", "percentile", "basic"}, default "bca"
+            With z the normal quantile of an end, "percentile" takes the draws' quantile at Φ(z),
+            and "basic" reflects that interval about `coef`. "bca" takes the quantile at
+            Φ(z₀ + (z₀ + z)/(1 − a(z₀ + z))), where Φ(z₀) is the share of draws below `coef`, and a
+            is the `acceleration`.
+
+        Returns
+        -------
+        array of shape (coefficients, 2)
+            The lower and upper ends. BCa's are NaN where all draws are on one side of `coef`.
+
+        References
+        ----------
+        Efron (1987), "Better bootstrap confidence intervals", *Journal of the American Statistical
+        Association* 82.
+
+        Examples
+        --------
+        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+        >>> regx.bootstrap_coef(fit).conf_int(0.9, "percentile")[1].round(1)
+        array([0.8, 1.1])
         """
         level, ops = share("level", level), self._ops
         method = choose("method", method, get_args(IntervalMethod))
@@ -69,6 +116,7 @@ class BootstrapCoef(Result):
             return self.coef[..., None] + ends
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with the 95% BCa intervals as `conf_int`."""
         return super().to_dict() | {"conf_int": to_json_value(self._single().conf_int())}
 
     def _notes(self) -> list[str]:
@@ -107,14 +155,38 @@ def bootstrap_coef(
 ) -> BootstrapCoef:
     """Draw the coefficients' distribution, for standard errors and intervals.
 
-    "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
-    draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives each
-    residual a random sign.
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`, with no `counts`. For a procedure, use `resample`.
+    resamples : int, default 2000
+    kind : {"cases", "residual", "wild"}, default "cases"
+        "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
+        draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives
+        each residual a random sign.
+    seed : int or jax key, default 0
+        It gives the same draws on every backend.
+    batch : int, optional
+        How many draws are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
 
-    Examples:
-        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-        >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
-        array([0.8, 1.1])
+    Returns
+    -------
+    BootstrapCoef
+
+    References
+    ----------
+    Davison and Hinkley (1997), *Bootstrap Methods and their Application*, chapters 5 and 6.
+
+    Examples
+    --------
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
+    array([0.8, 1.1])
     """
     ops = require_fit(fit)._in_memory()._ops.across(mesh)
     kind = choose("kind", kind, get_args(BootstrapKind))

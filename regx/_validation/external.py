@@ -35,7 +35,43 @@ _CHECKS = (
 
 
 class External(Result):
-    """Errors on new rows, with y their response and f its prediction. They are not weighted."""
+    """Errors on new rows, with y their response and f its prediction. They are not weighted.
+
+    Attributes
+    ----------
+    q2_f1, q2_f2 : float
+        1 − Σ(y − f)²/Σ(y − ȳ)², with ȳ the training mean, and with the new rows' own.
+    q2_f3 : float
+        1 − their mean squared error over the training variance.
+    ccc : float
+        Lin's concordance, 2 cov(y, f)/(var y + var f + (mean y − mean f)²).
+    rmse, mae : float
+        The root mean squared error, and the mean absolute one.
+    r2 : float
+        The squared correlation of y and f, which is blind to a wrong scale or level.
+    slope_y_on_f, slope_f_on_y : float
+        The slopes through the origin, which others call k and k'.
+    r2_y_on_f, r2_f_on_y : float
+        The r² of those two lines.
+    checks : array of shape (4,)
+        Whether r² > 0.6; either slope is within 0.85 to 1.15; either line loses under 10% of r²;
+        and the two lines' r² differ by under 0.3.
+    golbraikh_tropsha : bool
+        Whether all four hold. Their fifth check, Q² > 0.5, is for `validate`.
+    observed, predicted : arrays of shape (rows,)
+        y and f.
+    leverage : array of shape (rows,), or None
+        x(XᵀX)⁻¹xᵀ on the model's own columns, and NaN outside their span. For a ridge it is the
+        prediction's variance over σ². It is None for a model that is not linear in y.
+    leverage_cutoff : float or None
+        3p/n, three times the training rows' mean leverage.
+    in_domain : array of shape (rows,), or None
+        Where the leverage is at most that. The other rows are scored all the same.
+    n_scored, n_unscored : int
+        A row is unscored if it has a missing cell or no prediction.
+    rows : list
+        The new rows' labels.
+    """
 
     _FIELDS: ClassVar = (
         *("q2_f1", "q2_f2", "q2_f3", "ccc", "rmse", "mae", "n_scored", "n_unscored"),
@@ -43,26 +79,25 @@ class External(Result):
         *("leverage_cutoff", "rows", "observed", "predicted", "leverage", "in_domain"),
     )
 
-    q2_f1: Array  #: 1 − Σ(y − f)²/Σ(y − the training mean)²
-    q2_f2: Array  #: the same, about the new rows' own mean
-    q2_f3: Array  #: 1 − their mean squared error over the training variance
-    ccc: Array  #: Lin's concordance
+    q2_f1: Array
+    q2_f2: Array
+    q2_f3: Array
+    ccc: Array
     rmse: Array
     mae: Array
-    r2: Array  #: the squared correlation, which is blind to a wrong scale or level
-    slope_y_on_f: Array  #: through the origin
+    r2: Array
+    slope_y_on_f: Array
     slope_f_on_y: Array
-    r2_y_on_f: Array  #: r² of that line through the origin
+    r2_y_on_f: Array
     r2_f_on_y: Array
-    checks: Array  #: (4,) Golbraikh and Tropsha's, in the order that is printed
+    checks: Array
     observed: Array
     predicted: Array
-    #: These three are None for a model that is not linear in y.
-    leverage: Array | None  #: x(XᵀX)⁻¹xᵀ on the model's own columns; NaN outside their span
-    leverage_cutoff: Array | None  #: 3p/n
+    leverage: Array | None
+    leverage_cutoff: Array | None
     in_domain: Array | None
     n_scored: Array
-    n_unscored: Array  #: rows with a missing cell, or with no prediction
+    n_unscored: Array
     _labels: Labels = static()
 
     @property
@@ -76,14 +111,22 @@ class External(Result):
 
     @property
     def rows(self) -> list[Any]:
+        """The new rows' labels."""
         return self._labels.of_rows(self.observed.shape[-1]).tolist()  # type: ignore[attr-defined,no-any-return]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with `checks` as a dictionary by their wording."""
         checks = self._single().checks.tolist()
         return super().to_dict() | {"checks": dict(zip(_CHECKS, checks, strict=True))}
 
     def to_frame(self) -> Any:
-        """Each new row's response, prediction and leverage."""
+        """Each new row's response, prediction and leverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `observed`, `predicted` and, if the model has them, `leverage` and `in_domain`.
+        """
         host = self._single()
         columns = {name: getattr(host, name) for name in self._FIELDS[-4:]}
         columns = {name: values for name, values in columns.items() if values is not None}
@@ -122,12 +165,38 @@ class External(Result):
 def external(model: Fit | Procedure, new: Any, y: Any = None) -> External:
     """Score a model on new rows: `external(model, X_new, y_new)`, or `external(model, data)`.
 
-    `data` is a table or a file with the response and the model's columns.
+    The rows must have played no part in making the model, or in choosing it.
 
-    Examples:
-        >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
-        >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
-        0.8125
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+    new : array, table or path
+        The new rows of X. For a model made from a formula, it may be a table or a file with the
+        response and the model's columns.
+    y : array of shape (rows,), optional
+        Their response, unless `new` holds it.
+
+    Returns
+    -------
+    External
+        Its attributes give the formulas.
+
+    References
+    ----------
+    Golbraikh and Tropsha (2002), "Beware of q²!", *Journal of Molecular Graphics and Modelling* 20.
+
+    Consonni, Ballabio and Todeschini (2009), "Comments on the definition of the Q² parameter for
+    QSAR validation", *Journal of Chemical Information and Modeling* 49.
+
+    Lin (1989), "A concordance correlation coefficient to evaluate reproducibility",
+    *Biometrics* 45.
+
+    Examples
+    --------
+    >>> fit = regx.fit([1, 2, 3, 4, 5], [1, 2, 3, 4, 5])
+    >>> round(float(regx.external(fit, [3.5, 4.5, 6], [3, 5, 7]).q2_f2), 4)
+    0.8125
     """
     fit = base_of(model)
     ops, source = model._ops, fit._source

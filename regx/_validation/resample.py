@@ -49,6 +49,8 @@ class Batch:
         On the training rows.
     choices : dict of arrays
         What a procedure chose, by name.
+    counts : array of shape (resamples, n)
+        How often each row is in the training set, as floats. They are drawn only if used.
     selected, lam, penalty : arrays or None
         Those of `choices` that `select`, `boxcox` and `ridge` make.
     """
@@ -77,17 +79,45 @@ def resample(
     progress: bool | None = None,
     mesh: Mesh | None = None,
 ) -> Array:
-    """Refit on each resample, and give its coefficients: (resamples, coefficients).
+    """Refit on each resample, and give its coefficients or a statistic of your own.
 
-    With `statistic`, give `statistic(batch)` instead. It gets the `coef`, `rss` and `counts` of
-    many resamples at once, and returns an array with one row for each. The other arguments, and
-    the resamples, are those of `validate`. A procedure is repeated in each resample, and the
-    batch has its `selected`, `lam` and `penalty` too.
+    The resamples are those of `validate`. A procedure is repeated in each.
 
-    Examples:
-        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-        >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
-        array([0.95, 0.88, 1.01])
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+    scheme : Scheme or scikit-learn splitter
+        As for `validate`.
+    statistic : callable, optional
+        It gets a `Batch` of many resamples' fits, and returns an array with one row for each.
+    seed : int or jax key, default 0
+        It gives the same resamples on every backend.
+    groups : array of shape (n,) or str, optional
+        As for `validate`.
+    batch : int, optional
+        How many resamples are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
+
+    Returns
+    -------
+    array of shape (resamples, ...)
+        The statistic's values. Without one, the coefficients, with NaN where a column is aliased on
+        the training rows.
+
+    References
+    ----------
+    Efron and Tibshirani (1993), *An Introduction to the Bootstrap*, chapter 9.
+
+    Examples
+    --------
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> regx.resample(fit, regx.KFold(3, order="venetian"), lambda b: b.coef[:, 1]).round(2)
+    array([0.95, 0.88, 1.01])
     """
     fit = base_of(model)._in_memory()
     ops, data = model._ops.across(mesh), MemoryData.of(fit)

@@ -38,7 +38,23 @@ _ROUNDING_UNITS = 16
 
 
 class Scramble(Result):
-    """The R² and leave-one-out Q² of the final fit, for each permutation of the response."""
+    """How good the final fit looks for each permutation of the response. `scramble` makes it.
+
+    Attributes
+    ----------
+    r2, q2 : arrays of shape (permutations,)
+        Each final fit's own R² and Q², which are as optimistic as the model's.
+    observed_r2, observed_q2 : float
+        The same for the response as it is.
+    p_value : float
+        (1 + the number with a Q² at least as high as that)/(permutations + 1).
+    folds : int
+        0 where Q² is by leave-one-out. For a model with no closed form for that, the folds used.
+    procedure : str or None
+        The steps that were repeated, in words.
+    seed : int
+        The one that gives these permutations.
+    """
 
     _FIELDS: ClassVar = ("p_value", "observed_r2", "observed_q2", "seed", "procedure", "r2", "q2")
 
@@ -46,11 +62,11 @@ class Scramble(Result):
     q2: Array
     observed_r2: Array
     observed_q2: Array
-    p_value: Array  #: (1 + the number with a Q² at least as high)/(permutations + 1)
+    p_value: Array
     _seed_words: Array
     _used: Array  #: the rows of positive weight, which are those that are permuted
     procedure: str | None = static()
-    folds: int = static(0)  #: from how many Q² comes, or 0 for leave-one-out
+    folds: int = static(0)
 
     @property
     def _ops(self) -> Ops:
@@ -58,10 +74,27 @@ class Scramble(Result):
 
     @property
     def seed(self) -> int:
+        """The integer seed that gives these permutations."""
         return stream.seed_number(self._ops, self._seed_words)
 
     def orders(self, start: int = 0, stop: int | None = None) -> Array:
-        """(permutations, n): permutation b used the response `y[orders()[b]]`."""
+        """Draw the permutations again: number b used the response `y[orders()[b]]`.
+
+        Parameters
+        ----------
+        start, stop : int, optional
+            A range of the permutations, as in a slice. By default all.
+
+        Returns
+        -------
+        array of shape (permutations, n)
+            Rows of weight 0 stay where they are.
+
+        Examples
+        --------
+        >>> regx.scramble(regx.fit([1, 2, 3, 4], [1, 3, 2, 9]), 99).orders(0, 2).shape
+        (2, 4)
+        """
         ops, chosen = self._ops, range(self.r2.shape[0])[start:stop]
         within_memory(
             "these orders", _ORDER_BYTES * len(chosen) * self._used.shape[0], ops.memory()
@@ -72,7 +105,13 @@ class Scramble(Result):
             )
 
     def to_frame(self) -> Any:
-        """Each permutation's R² and Q²."""
+        """Each permutation's R² and Q².
+
+        Returns
+        -------
+        pandas.DataFrame
+            `r2` and `q2`, with a row for each permutation.
+        """
         host = self._single()
         return to_frame(Table("permutation", range(len(host.r2)), {"r2": host.r2, "q2": host.q2}))
 
@@ -124,12 +163,38 @@ def scramble(
 ) -> Scramble:
     """Permute the response, repeat the whole procedure, and compare the final fits' own Q².
 
-    Weights stay with their rows of X. The options are those of `validate`.
+    The p-value is (1 + the number with a Q² at least as high as the model's)/(permutations + 1).
+    Weights stay with their rows of X.
 
-    Examples:
-        >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
-        >>> float(regx.scramble(best, 999).p_value)
-        0.001
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+    permutations : int, default 1000
+    seed : int or jax key, default 0
+        It gives the same permutations on every backend.
+    batch : int, optional
+        How many permutations are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
+
+    Returns
+    -------
+    Scramble
+
+    References
+    ----------
+    Rücker, Rücker and Meringer (2007), "y-Randomization and its variants in QSPR/QSAR", *Journal of
+    Chemical Information and Modeling* 47.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
+    >>> float(regx.scramble(best, 999).p_value)
+    0.001
     """
     fit, total = base_of(model)._in_memory(), whole("permutations", permutations, 1)
     ops, (rows, slots) = model._ops.across(mesh), fit._factor.design.basis.shape

@@ -67,18 +67,44 @@ def validate(
 ) -> Validation:
     """Refit on each resample of `scheme`, and measure the errors on the rows that it holds out.
 
-    For a result of `boxcox`, `select` or `ridge`, every step is repeated in each resample, and
-    errors are on the response's own scale.
+    The MSE is the mean of w(y − ŷ)² over every held-out prediction, and Q² is 1 − MSE/(TSS/n).
+    Every step of a procedure is repeated in each resample, from its training rows alone, and errors
+    are on the response's own scale.
 
-    `scheme` is `LeaveOneOut`, `KFold`, `EvaluationSet`, `Bootstrap`, `Splits` or a scikit-learn
-    splitter, to which `groups` is passed. `seed` is an integer or a jax key. `batch` is the number
-    of resamples in memory at once, and does not change the answer. `progress` forces the bar on
-    or off. On jax, `mesh` spreads the resamples over devices: a mesh, a list, or True for all.
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+    scheme : Scheme or scikit-learn splitter
+        `LeaveOneOut`, `KFold`, `EvaluationSet`, `Bootstrap`, `PoissonBootstrap`, `Splits`, or a
+        `Scheme` of your own.
+    seed : int or jax key, default 0
+        It gives the same resamples on every backend.
+    groups : array of shape (n,) or str, optional
+        A label for each row, or their column's name. A scheme then moves whole groups, and a
+        scikit-learn splitter is passed them.
+    batch : int, optional
+        How many resamples are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
 
-    Examples:
-        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-        >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
-        0.96
+    Returns
+    -------
+    Validation
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), *The Elements of Statistical Learning*, sections 7.10
+    and 7.11.
+
+    Examples
+    --------
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> round(float(regx.validate(fit, regx.KFold(3, order="venetian")).q2), 3)
+    0.96
     """
     fit = base_of(model)
     ops, (plan, draws) = model._ops.across(mesh), plan_for(fit, scheme, seed, groups)

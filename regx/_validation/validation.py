@@ -13,7 +13,54 @@ from regx._validation.choices import Choices
 
 
 class Validation(Result):
-    """Errors on held-out rows. Squared errors carry their row's weight."""
+    """Errors on held-out rows. `validate` makes it.
+
+    Squared errors carry their row's weight. Below, err is the model's mean squared error on its own
+    rows, and Err₁ is the mean of `mse_by_row`.
+
+    Attributes
+    ----------
+    mse : float
+        The mean squared error, pooled over every scored prediction.
+    q2, sdep : float
+        1 − MSE/(TSS/n), and √MSE.
+    mse_by_resample : array of shape (resamples,)
+        NaN for one with nothing to score.
+    mse_resample_mean : float
+        Their mean, the textbook CV(k).
+    mse_by_row, predicted_by_row : arrays of shape (n,)
+        Each row's mean squared error and mean prediction while held out. NaN if it was never
+        scored.
+    n_scored, n_unscored : int
+        How many held-out predictions were made, and how many could not be, as for a row outside the
+        span of its training rows.
+    mse_632, mse_632plus : float or None
+        For a bootstrap: 0.368·err + 0.632·Err₁, and the same with more weight on Err₁ the more the
+        model overfits.
+    mse_optimism_corrected : float or None
+        For a bootstrap: err, plus the mean excess of a draw's MSE on all rows over that on its own.
+    frozen : Validation or None
+        For a procedure that makes choices: the same resamples with those held fixed, which is
+        optimistic.
+    choices : Choices or None
+        What a procedure chose in each resample.
+    inclusion : array of shape (terms,), or None
+        For a selection, the share of resamples in which each term was chosen.
+    mse_by_size : array or None
+        For a selection, the held-out error at each number of terms. For a learner with a path, that
+        of each model on it.
+    procedure : str or None
+        The steps that were repeated, in words.
+    scheme : str
+        The scheme, in words.
+    seed : int
+        The one that gives these resamples.
+
+    References
+    ----------
+    Efron and Tibshirani (1997), "Improvements on cross-validation: the .632+ bootstrap method",
+    *Journal of the American Statistical Association* 92.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
         *("scheme", "seed", "mse", "q2", "sdep", "mse_resample_mean", "n_scored", "n_unscored"),
@@ -21,22 +68,21 @@ class Validation(Result):
         *("mse_by_resample", "mse_by_row", "predicted_by_row", "procedure", "inclusion"),
     )
 
-    mse: Array  #: pooled over every scored prediction
-    q2: Array  #: 1 − mse/(TSS/n)
-    sdep: Array  #: √mse
+    mse: Array
+    q2: Array
+    sdep: Array
     mse_by_resample: Array
-    mse_resample_mean: Array  #: the textbook CV(k)
+    mse_resample_mean: Array
     mse_by_row: Array
-    predicted_by_row: Array  #: each row's mean prediction while held out
+    predicted_by_row: Array
     n_scored: Array
-    n_unscored: Array  #: held-out rows outside the span of their training rows
+    n_unscored: Array
     _seed_words: Array
-    mse_632: Array | None  #: These three are None but for a bootstrap.
+    mse_632: Array | None
     mse_632plus: Array | None
     mse_optimism_corrected: Array | None
-    #: For a procedure: the same resamples with its choices held fixed, which is optimistic.
     frozen: "Validation | None"
-    choices: Choices | None  #: what it chose in each resample
+    choices: Choices | None
     procedure: str | None = static()
     scheme: str = static()
     _labels: Labels = static()
@@ -62,11 +108,18 @@ class Validation(Result):
         return self.choices and self.choices.mse_by_size
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with a dictionary for `frozen` and for `choices`."""
         parts = {"frozen": self.frozen, "choices": self.choices}
         return super().to_dict() | {name: part and part.to_dict() for name, part in parts.items()}
 
     def to_frame(self) -> Any:
-        """Each row's mean squared error and mean prediction while held out."""
+        """Each row's mean squared error and mean prediction while held out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mse_by_row` and `predicted_by_row`, indexed by the rows' labels.
+        """
         host = self._single()
         columns = {name: getattr(host, name) for name in ("mse_by_row", "predicted_by_row")}
         return to_frame(Table("row", self._labels.of_rows(len(host.mse_by_row)), columns))

@@ -35,14 +35,38 @@ def boxcox(
 ) -> BoxCox:
     """Find the power λ of a positive response that makes the regression's likelihood highest.
 
-    The profile is computed at `points` powers within `bounds`, by default 101. The maximum and the
-    ends of the interval are then refined between them. With `lam`, the model uses that power
-    instead, and validation holds it fixed.
+    The response becomes (y^λ − 1)/λ, or ln y at λ = 0. But for a constant, the profile
+    log-likelihood is −(n/2) ln(RSS/n) + (λ − 1) Σ ln y. It is computed on a grid, and the maximum
+    and the ends of the interval are then refined between its points.
 
-    Examples:
-        >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
-        >>> found.rounded_name
-        'the square root'
+    Parameters
+    ----------
+    model : Fit
+        It must have no offset.
+    bounds : (float, float), default (-2, 2)
+        The least and greatest λ, within ±20.
+    points : int, optional
+        The size of the grid. By default it is 101, or more if it must be to have four for each unit
+        of λ.
+    level : float, default 0.95
+        That of the likelihood-ratio interval for λ.
+    lam : float, optional
+        A power for the model to use in place of the maximum. Validation holds it fixed.
+
+    Returns
+    -------
+    BoxCox
+
+    References
+    ----------
+    Box and Cox (1964), "An analysis of transformations", *Journal of the Royal Statistical Society
+    B* 26.
+
+    Examples
+    --------
+    >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
+    >>> found.rounded_name
+    'the square root'
     """
     fit = start_after(model, "boxcox", needs_all=("transformation", "columns")).fit
     if fit.has_offset:

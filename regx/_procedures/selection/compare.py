@@ -21,7 +21,27 @@ from regx._procedures.selection.criteria import CRITERIA, Models, every_criterio
 
 
 class Comparison(Result):
-    """One entry for each model. The tests are of each model against the one before it."""
+    """Several models of one data set, side by side. `compare` makes it.
+
+    Attributes
+    ----------
+    models : tuple of str
+        Each one's formula or terms.
+    rank, rss : arrays of shape (models,)
+        p, intercept included, and the residual sum of squares.
+    r2, r2_adj : arrays of shape (models,)
+        1 − RSS/TSS, and the same with each over its degrees of freedom.
+    press, q2 : arrays of shape (models,)
+        The sum of squared leave-one-out residuals, and 1 − PRESS/TSS.
+    aic, aicc, bic : arrays of shape (models,)
+        As `select` defines them, less twice the log Jacobian of any transformation.
+    cp : array of shape (models,)
+        RSS/s² + 2p − n, with the s² of the model of highest rank.
+    f_statistic, p_value : arrays of shape (models,)
+        The partial F test of each model against the one before. NaN unless the two are nested.
+    transformed : bool
+        Whether the responses are on different scales. If so, only AIC, AICc and BIC compare.
+    """
 
     _MEASURES: ClassVar = ("rank", "rss", "r2", "q2", *CRITERIA, "f_statistic", "p_value")
     _FIELDS: ClassVar = ("models", *_MEASURES)
@@ -33,12 +53,12 @@ class Comparison(Result):
     aic: Array
     aicc: Array
     bic: Array
-    cp: Array  #: with the s² of the model of highest rank
+    cp: Array
     r2_adj: Array
     press: Array
-    f_statistic: Array  #: partial F, with the larger model's s²; NaN unless the two are nested
+    f_statistic: Array
     p_value: Array
-    transformed: Array  #: whether the models' responses are on different scales
+    transformed: Array
     models: tuple[str, ...] = static()
 
     @property
@@ -68,12 +88,28 @@ class Comparison(Result):
 def compare(*fits: Fit | Procedure) -> Comparison:
     """Every criterion for fits of the same rows and response, and partial F where they are nested.
 
-    A selection or a Box-Cox result stands for its `fit`.
+    Each is tested against the one before it, by F = ((RSS₀ − RSS₁)/(p₁ − p₀))/(RSS₁/(n − p₁)),
+    where 1 marks the larger of the two.
 
-    Examples:
-        >>> path = regx.example("hospital")
-        >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
-        array([   nan, 0.0016])
+    Parameters
+    ----------
+    *fits : Fit, Selection or BoxCox
+        Two or more, with the same rows, response and weights. A selection or a Box-Cox result
+        stands for its `fit`.
+
+    Returns
+    -------
+    Comparison
+
+    References
+    ----------
+    Seber and Lee (2003), *Linear Regression Analysis*, second edition, chapter 4.
+
+    Examples
+    --------
+    >>> path = regx.example("hospital")
+    >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
+    array([   nan, 0.0016])
     """
     if len(fits) < 2:
         raise ValueError(f"compare needs at least two fits, as in compare(a, b); got {len(fits)}")

@@ -25,9 +25,38 @@ def _measure(name: str, doc: str | None = None) -> Any:
 
 
 class Path(Result):
-    """One entry for each model: the start and each step, or the best subset of each size.
+    """A selection's models: the start and each step, or the best subset of each size.
 
-    The arrays have a fixed length, and are padded with NaN. `reached` marks the real entries.
+    The arrays have a fixed length, and are padded with NaN. Q² and the p-values are optimistic,
+    since the same rows chose the terms.
+
+    Attributes
+    ----------
+    reached : array of shape (models,)
+        The mask of the real entries.
+    selected : array of shape (models, terms)
+        Each model's terms, as a mask.
+    moves : list of str
+        Each real model's step, as "+ x1", or for best subsets its terms.
+    size : array of shape (models,)
+        The number of terms.
+    rank, rss : arrays of shape (models,)
+        p, intercept included, and the residual sum of squares.
+    r2, r2_adj : arrays of shape (models,)
+        1 − RSS/TSS, and the same with each over its degrees of freedom.
+    press, q2 : arrays of shape (models,)
+        The sum of squared leave-one-out residuals, and 1 − PRESS/TSS.
+    aic, aicc, bic : arrays of shape (models,)
+        As `select` defines them.
+    cp : array of shape (models,)
+        RSS/s² + 2p − n, with the s² of the full model.
+    p_value : array of shape (models,)
+        That of each step's partial F test. NaN for best subsets.
+
+    Examples
+    --------
+    >>> regx.select(regx.fit("y ~ . - id", regx.example("hospital")), criterion="bic").path.moves
+    ['start', '+ x3', '+ x2', '+ x5']
     """
 
     _MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
@@ -60,6 +89,7 @@ class Path(Result):
 
     @property
     def reached(self) -> Array:
+        """The mask of the entries that are not padding."""
         return ~self._ops.xp.isnan(self.rss)
 
     @derived
@@ -80,6 +110,7 @@ class Path(Result):
         return ["start", *map("{} {}".format, signs, names[term])][: len(masks)]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with `moves` and without the padding."""
         reached = np.flatnonzero(self._single().reached)
         fields = super().to_dict()
         return (

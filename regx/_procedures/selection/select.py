@@ -49,17 +49,47 @@ def select(
 ) -> Selection:
     """Choose among a fit's terms. A factor moves whole, and an interaction needs its main effects.
 
-    `method` is "forward", "backward", "stepwise" or "exhaustive". `criterion` is "aic", "aicc",
-    "bic", "cp", "r2_adj" or "press". The stepping methods also take "p_value", with the levels
-    `p_enter` and `p_leave`. With None, forward and backward walk the whole path by RSS.
+    The result's own figures are optimistic, since the same rows chose its terms. `validate` repeats
+    the selection in each resample, and gives honest ones.
 
-    `keep` holds the names or positions of terms that stay in. `max_terms` counts them.
-    "exhaustive" finds the `n_best` subsets of each size. If `time_limit` seconds do not prove them
-    best, the result says so.
+    Parameters
+    ----------
+    model : Fit or BoxCox
+        The model with every candidate.
+    method : {"stepwise", "forward", "backward", "exhaustive"}, default "stepwise"
+        Make the best addition or removal until none helps; only add; only remove, from the full
+        model; or find the best subsets of every size.
+    criterion : {"aic", "aicc", "bic", "cp", "r2_adj", "press", "p_value", None}, default "aic"
+        With p the rank, AIC is n ln(RSS/n) + 2p, and BIC is n ln(RSS/n) + p ln n. AICc adds
+        2k(k + 1)/(n − k − 1) to AIC, with k = p + 1. Cp is RSS/s² + 2p − n, with the full model's
+        s². PRESS is exact leave-one-out. "p_value" steps by partial F tests, and is not for
+        "exhaustive". With None, models are ranked by RSS, and forward and backward walk the whole
+        path; it is not for "stepwise".
+    keep : str, int, sequence of them or mask, optional
+        The names or positions of terms that stay in, with their main effects.
+    max_terms : int, optional
+        The most terms in the model, counting those kept.
+    n_best : int, default 1
+        For "exhaustive", how many subsets of each size to find, up to 1,000.
+    p_enter, p_leave : float, default 0.05 and 0.10
+        For "p_value", the levels at which a term enters and leaves.
+    time_limit : float, default 60
+        For "exhaustive", in seconds. If they do not prove the subsets best, `proven` is False.
+    progress : bool, optional
+        Forces an exhaustive search's progress bar on or off.
 
-    Examples:
-        >>> regx.select(regx.fit("y ~ .", regx.example("hospital")), criterion="bic").terms
-        ('x2', 'x3', 'x5')
+    Returns
+    -------
+    Selection
+
+    References
+    ----------
+    Miller (2002), *Subset Selection in Regression*, second edition.
+
+    Examples
+    --------
+    >>> regx.select(regx.fit("y ~ .", regx.example("hospital")), criterion="bic").terms
+    ('x2', 'x3', 'x5')
     """
     fit = start_after(model, "select", needs_all=("columns",)).fit
     if criterion == "press":
