@@ -47,8 +47,7 @@ class Validation(Result):
     inclusion : array of shape (terms,), or None
         For a selection, the share of resamples in which each term was chosen.
     mse_by_size : array or None
-        For a selection, the held-out error at each number of terms. For a learner with a path, that
-        of each model on it.
+        For a selection, the held-out error at each number of terms.
     procedure : str or None
         The steps that were repeated, in words.
     scheme : str
