@@ -8,7 +8,13 @@ from regx._backend.tree import static
 from regx._diagnostics.auxiliary import Measured, breusch_pagan, design_inflation, reset
 from regx._diagnostics.independence import MANY_ROWS, Serial, durbin_watson
 from regx._diagnostics.influence import influence
-from regx._diagnostics.normality import QQ, Ordered, order_residuals
+from regx._diagnostics.normality import (
+    QQ,
+    Ordered,
+    anderson_darling,
+    anderson_darling_upper,
+    order_residuals,
+)
 from regx._diagnostics.verdicts import (
     WORDING,
     Check,
@@ -25,9 +31,39 @@ from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 from regx._model.statistics import Summary, copies_of
 
+# An inflation of Breusch-Pagan's statistic below this is too small to be worth a note.
+_NOTABLE_INFLATION = 1.05
+
 
 class Assumptions(Result):
-    """A `Check` of each assumption, and the points of a Q-Q plot."""
+    """A `Check` of each assumption, and the points of a Q-Q plot. `assumptions` makes it.
+
+    Attributes
+    ----------
+    constant_variance : Check
+        Koenker's Breusch-Pagan test: nR² of we² on the predictors and a constant.
+    normality : Check
+        The Anderson-Darling test of the standardized residuals.
+    linearity : Check
+        RESET: the F of adding the fitted values' square and cube.
+    independence : Check
+        The two-sided Durbin-Watson test, in the order of the rows.
+    outliers : Check
+        The largest studentized residual t, with Bonferroni's p-value. It also has `rows` and
+        `flagged`, the outliers' labels and mask, and `worst`, the position of the largest |t|.
+    checks : tuple of Check
+        The five, in that order.
+    violated : bool
+        Whether any assumption is.
+    qq : QQ
+        The points of a normal Q-Q plot.
+    inflation : float
+        At most how much the design alone multiplies Breusch-Pagan's statistic, on average.
+    n : int
+        The fit's number of rows.
+    level : float
+        That of the tests together.
+    """
 
     _FIELDS: ClassVar = ("level", "violated", *WORDING, "qq")
 
@@ -37,9 +73,9 @@ class Assumptions(Result):
     independence: Check
     outliers: OutlierCheck
     qq: QQ
-    violated: Array  #: Whether any assumption is
+    violated: Array
     n: Array
-    inflation: Array  #: How much the design alone may multiply Breusch-Pagan's statistic
+    inflation: Array
     _repeated: Array  #: Whether any row has a count above 1
     level: float = static()
 
@@ -65,7 +101,7 @@ class Assumptions(Result):
         if tested and not self.violated:
             which = "assumption" if len(tested) == len(WORDING) else "tested assumption"
             notes.insert(0, f"No {which} is clearly violated.")
-        if self.inflation > 1.05 and self.constant_variance.p_value < self.level:
+        if self.inflation > _NOTABLE_INFLATION and self.constant_variance.p_value < self.level:
             notes.append(
                 "With so few rows for each coefficient, Breusch-Pagan's statistic can be "
                 f"{self.inflation:.3g} times too large. Its adjusted p-value allows for that."
@@ -87,14 +123,42 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
     """Test constant variance, normality, linearity, independence and the worst outlier.
 
     The tests are Breusch-Pagan (Koenker's form), Anderson-Darling, RESET, Durbin-Watson (two-sided)
-    and Bonferroni's t. `level` is the chance that any of them objects to a good model: verdicts
-    use p-values adjusted by Benjamini and Hochberg's rule. A departure that is clear but small,
-    as most are with very many rows, is called slight.
+    and Bonferroni's t. A departure that is clear but small, as most are with very many rows, is
+    called slight. With weights, the tests are of the residuals scaled by √w.
 
-    Examples:
-        >>> x = list(range(20))
-        >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
-        'The relation is not linear: the model misses a curve.'
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    level : float, default 0.05
+        About the chance that any test objects to a good model: verdicts use p-values adjusted by
+        Benjamini and Hochberg's rule.
+
+    Returns
+    -------
+    Assumptions
+
+    References
+    ----------
+    Koenker (1981), "A note on studentizing a test for heteroscedasticity", *Journal of
+    Econometrics* 17.
+
+    D'Agostino and Stephens (1986), *Goodness-of-Fit Techniques*, chapter 4.
+
+    Ramsey (1969), "Tests for specification errors in classical linear least-squares regression
+    analysis", *Journal of the Royal Statistical Society B* 31.
+
+    Durbin and Watson (1950), "Testing for serial correlation in least squares regression: I",
+    *Biometrika* 37.
+
+    Benjamini and Hochberg (1995), "Controlling the false discovery rate", *Journal of the Royal
+    Statistical Society B* 57.
+
+    Examples
+    --------
+    >>> x = list(range(20))
+    >>> regx.assumptions(regx.fit(x, [v**2 + v % 3 for v in x])).linearity.verdict
+    'The relation is not linear: the model misses a curve.'
     """
     ops, level = require_fit(fit)._in_memory()._ops, share("level", level)
     rows, labels = influence(fit), fit._labels
@@ -120,7 +184,7 @@ def assumptions(fit: Fit, *, level: float = 0.05) -> Assumptions:
             status, **shared.pop("outliers"), **outlying, name="outliers", _labels=labels
         ),
         **{name: Check(status, **own, name=name) for name, own in shared.items()},
-        qq=QQ(status, ordered.n, ordered.rank, ordered.observed),
+        qq=QQ(status, n=ordered.n, rank=ordered.rank, observed=ordered.observed),
         violated=violated,
         n=fit.n,
         inflation=found.inflation,
@@ -191,12 +255,12 @@ def _measure(
 def _tails(ops: Ops, found: _Found, level: float) -> _Tails:
     """What needs a distribution, and so the host."""
     ordered, curve, serial = found.normality, found.linearity, found.independence
-    distance = distributions.anderson_darling(ops, ordered.scores, ordered.copies)
+    distance = anderson_darling(ops, ordered.scores, ordered.copies)
     return _Tails(
         distributions.chi2_upper(ops, found.variance.statistic, found.variance.df),
         distributions.chi2_upper(ops, found.deflated, found.variance.df),
         distance,
-        distributions.anderson_darling_upper(ops, distance, ordered.n),
+        anderson_darling_upper(ops, distance, ordered.n),
         distributions.f_upper(ops, curve.statistic, curve.df, found.linearity_df),
         distributions.normal_two_sided(ops, serial.z),
         None if serial.form is None else distributions.quadratic_form_two_sided(ops, serial.form),
@@ -248,7 +312,9 @@ def _judge(
             [test.effect for test in tests],
         )
     )
-    adjusted = _adjusted(ops, xp.where(made & (ops.arange(5) == 0), tails.deflated, p_values))
+    adjusted = _adjusted(
+        ops, xp.where(made & (ops.arange(len(tests)) == 0), tails.deflated, p_values)
+    )
     clear = adjusted < level
     small = xp.stack([abs(effects[i]) < words.matters for i, words in enumerate(WORDING.values())])
     violated, slight = clear & ~small, clear & small

@@ -1,6 +1,6 @@
 """How nearly the predictors repeat each other."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,23 +17,44 @@ from regx._model.result import Result
 
 # A term is collinear where its VIF for each degree of freedom is above this.
 _HIGH_VIF = 10
+# The notes name at most this many pairs of close columns.
 _MOST_PAIRS = 5
 
 
 class Collinearity(Result):
-    """`vif` and its companions have an entry for each of `terms`; `correlation` for `columns`."""
+    """How nearly the predictors repeat each other. `collinearity` makes it.
+
+    Attributes
+    ----------
+    terms, columns : tuples of str
+        The names of the terms and of the design's columns, with the intercept left out.
+    vif : array of shape (terms,)
+        The generalised variance inflation factor, which for one column is the plain one.
+    df : array of shape (terms,)
+        How many of the term's columns are not aliased.
+    stderr_inflation : array of shape (terms,)
+        VIF^(1/(2 df)), which compares terms of different sizes.
+    collinear : array of shape (terms,)
+        Where VIF^(1/df) is above 10, or the term is wholly aliased.
+    correlation : array of shape (columns, columns)
+        NaN for a constant column.
+    condition_indices : array
+        The design's largest singular value over each, rising from 1. They are NaN past the rank.
+    aliased : array of shape (coefficients,)
+        The fit's own mask, which counts the intercept. These columns are in no VIF or index.
+    """
 
     _FIELDS: ClassVar = (
         *("terms", "vif", "df", "stderr_inflation", "collinear"),
         *("columns", "correlation", "condition_indices"),
     )
 
-    vif: Array  #: Fox and Monette's generalised VIF, which is the plain one for one column
-    df: Array  #: The term's columns that are not aliased
-    stderr_inflation: Array  #: VIF^(1/(2 df)), which compares terms of different sizes
-    collinear: Array  #: VIF^(1/df) is above 10, or the term is wholly aliased
+    vif: Array
+    df: Array
+    stderr_inflation: Array
+    collinear: Array
     correlation: Array
-    condition_indices: Array  #: Belsley's, rising from 1; NaN past the rank
+    condition_indices: Array
     aliased: Array
     _labels: Labels = static()
 
@@ -107,24 +128,52 @@ class Collinearity(Result):
 def collinearity(fit: Fit) -> Collinearity:
     """Each term's variance inflation factor, the columns' correlations and the condition indices.
 
-    Nothing is refitted. All are weighted as the fit is. Condition indices are those of the design
-    with its intercept, uncentred, with each column scaled to length 1.
+    One column's VIF is 1/(1 − R²), from its regression on the others. A term's is |R₁||R₂|/|R|,
+    from the correlation matrices of its columns, the others and all. Without an intercept these are
+    uncentred. Condition indices are those of the design with its intercept, uncentred, with each
+    column scaled to length 1. All are weighted as the fit is, and nothing is refitted.
 
-    Examples:
-        >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
-        array([5221.8,    5.7, 5209.4])
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+
+    Returns
+    -------
+    Collinearity
+
+    References
+    ----------
+    Fox and Monette (1992), "Generalized collinearity diagnostics", *Journal of the American
+    Statistical Association* 87.
+
+    Belsley, Kuh and Welsch (1980), *Regression Diagnostics*, chapter 3.
+
+    Examples
+    --------
+    >>> regx.collinearity(regx.fit("y ~ x1 + x2 + x3", regx.example("hospital"))).vif.round(1)
+    array([5221.8,    5.7, 5209.4])
     """
     ops, labels = require_fit(fit)._ops, fit._labels
     size = len(labels.names)
     within_memory("the correlation matrix", size * size * ops.bits // 2, ops.memory())
     terms = tuple(term.columns for term in labels.terms)
     found = ops.run(_measures, fit._factor, terms=terms, intercept=labels.intercept)
-    return Collinearity(fit.status, *found, aliased=fit.aliased, _labels=labels)  # type: ignore[misc]
+    return Collinearity(fit.status, **found._asdict(), aliased=fit.aliased, _labels=labels)
+
+
+class _Measures(NamedTuple):
+    vif: Array
+    df: Array
+    stderr_inflation: Array
+    collinear: Array
+    correlation: Array
+    condition_indices: Array
 
 
 def _measures(
     ops: Ops, factor: Factor, *, terms: tuple[tuple[int, ...], ...], intercept: bool
-) -> tuple[Array, ...]:
+) -> _Measures:
     xp, aliased = ops.xp, factor.design.span.aliased
     # In units of each column's norm, so that no scale makes the squares overflow.
     norms = xp.where(factor.design.norms > 0, factor.design.norms, 1.0)
@@ -169,13 +218,13 @@ def _measures(
     present = ops.asarray(np.array([bool(columns) for columns in terms]), xp.bool)
     collinear = (inflation**2 > _HIGH_VIF) | (present & (df == 0) & ~xp.isnan(factor.response.rss))
     skip = int(intercept)
-    return (
-        xp.exp(2 * log_root),
-        df,
-        inflation,
-        collinear,
-        correlation[skip:, skip:] if gram.shape[0] > skip else ops.full((0, 0), 0.0),
-        _condition_indices(ops, to_coef, factor.design.span.filled),
+    return _Measures(
+        vif=xp.exp(2 * log_root),
+        df=df,
+        stderr_inflation=inflation,
+        collinear=collinear,
+        correlation=correlation[skip:, skip:] if gram.shape[0] > skip else ops.full((0, 0), 0.0),
+        condition_indices=_condition_indices(ops, to_coef, factor.design.span.filled),
     )
 
 

@@ -1,19 +1,22 @@
-"""The standardized residuals in order: for the Anderson-Darling test, and for a Q-Q plot."""
+"""The Anderson-Darling test and the points of a Q-Q plot, from the residuals in order."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from regx._backend import Array, Ops, derived, distributions, ops_of
-from regx._diagnostics.verdicts import Obstacle, first_obstacle
+from regx._diagnostics.verdicts import ROUNDING_MARGIN, Obstacle, first_obstacle
 from regx._display import Description, Table
 from regx._linalg.limits import LIMITS
 from regx._model.result import Result
 from regx._model.statistics import Summary
 
+# A plot can show no more than about this many apart.
 _MOST_POINTS = 500
 # The p-value's approximation is meant for 8 independent values or more.
 _LEAST_DF = 7
+# Its last parabola would turn upward again, so it stops here, at a chance of 4e-24.
+_MOST_DISTANCE = 10
 
 
 class QQ(Result):
@@ -21,12 +24,30 @@ class QQ(Result):
 
     Of more than 500 residuals, 500 are kept: the most extreme, and ever fewer toward the middle.
     Where weights, counts or a leverage of 1 leave fewer residuals than entries, the last are NaN.
+
+    Attributes
+    ----------
+    n : int
+        The number of residuals.
+    rank : array of shape (points,)
+        Each point's place among them, from 1.
+    observed : array of shape (points,)
+        The standardized residual of that rank.
+    theoretical : array of shape (points,)
+        The normal quantile of (rank − a)/(n + 1 − 2a), where a is 3/8 up to n = 10, and then 1/2.
+    lower, upper : arrays of shape (points,)
+        The 2.5% and 97.5% points of that rank's value among n independent normal ones.
+
+    Examples
+    --------
+    >>> regx.assumptions(regx.fit([1, 2, 3, 4], [1, 3, 2, 9])).qq.theoretical.round(2)
+    array([-1.05, -0.3 ,  0.3 ,  1.05])
     """
 
     _FIELDS: ClassVar = ("n", "rank", "theoretical", "observed", "lower", "upper")
 
-    n: Array  #: The number of residuals
-    rank: Array  #: Each point's place among them, from 1
+    n: Array
+    rank: Array
     observed: Array
 
     @property
@@ -99,7 +120,7 @@ def order_residuals(
     obstacles = {
         Obstacle.FEW_ROWS: summary.df_resid < _LEAST_DF,
         Obstacle.PERFECT: perfect,
-        Obstacle.ALIKE: spread <= 100 * LIMITS[ops.bits].error,
+        Obstacle.ALIKE: spread <= ROUNDING_MARGIN * LIMITS[ops.bits].error,
     }
     return Ordered(values / spread, copies, n, rank, observed, first_obstacle(ops, obstacles))
 
@@ -126,3 +147,37 @@ def _first_reaching(ops: Ops, rising: Array, targets: Array) -> Array:
 
     low = ops.full(targets.shape[0], 0, ops.integer)
     return ops.repeat(last.bit_length(), halve, (low, low + last))[0]
+
+
+def anderson_darling(ops: Ops, ordered: Array, copies: Array) -> Array:
+    """The distance A² of sorted values, each with its copies, from the standard normal.
+
+    It is what remains of a sum of size n, so float32 could not hold it.
+    """
+
+    def distance(z: Any, copies: Any) -> Any:
+        passed = np.cumsum(copies, axis=-1)
+        n = passed[..., -1:]
+        below = (passed - copies / 2) / n
+        tail = distributions.normal_log_cdf(-abs(z))
+        beyond = np.where(z < 0, below, 1 - below)
+        terms = 1 + 2 * (beyond * tail + (1 - beyond) * np.log1p(-np.exp(tail)))
+        return -np.sum(copies * terms, axis=-1)
+
+    return ops.on_host(distance, ordered, copies, axes=1)
+
+
+def anderson_darling_upper(ops: Ops, distance: Array, n: Array) -> Array:
+    """D'Agostino and Stephens' approximation, for an estimated mean and variance."""
+
+    def upper(distance: Any, n: Any) -> Any:
+        a = np.minimum(distance * (1 + 0.75 / n + 2.25 / n**2), _MOST_DISTANCE)
+        pieces = [
+            -np.expm1(-13.436 + 101.14 * a - 223.73 * a**2),
+            -np.expm1(-8.318 + 42.796 * a - 59.938 * a**2),
+            np.exp(0.9177 - 4.279 * a - 1.38 * a**2),
+            np.exp(1.2937 - 5.709 * a + 0.0186 * a**2),
+        ]
+        return np.select([a < 0.2, a < 0.34, a < 0.6, a <= _MOST_DISTANCE], pieces, np.nan)
+
+    return ops.on_host(upper, distance, n)

@@ -3,7 +3,7 @@
 import math
 from functools import singledispatch
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from regx._display import Description, Table
 from regx._model.fit import Fit, require_fit
 from regx._model.result import Result
 
+RulesName = Literal["textbook", "minitab", "qsar"]
+# The textbooks' rules of thumb: a Cook's distance above 1 is likely influential, and |DFFITS| is
+# compared with 1 in a small data set, and with 2√(p/n) in a larger one.
+_LIKELY_COOK, _SMALL_DATA = 1, 30
+
 
 class Rules(NamedTuple):
     outlier: float  # |r| above this
@@ -23,7 +28,7 @@ class Rules(NamedTuple):
     cook: float = 0.5
 
 
-RULES = {
+RULES: dict[str, Rules] = {
     "textbook": Rules(2.0, 2.0, math.inf),
     "minitab": Rules(2.0, 3.0, 0.99),
     "qsar": Rules(3.0, 3.0, math.inf),
@@ -31,7 +36,27 @@ RULES = {
 
 
 class Unusual(Result):
-    """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first."""
+    """Row masks, and the cut-offs that made them. It prints the flagged rows, worst first.
+
+    Attributes
+    ----------
+    outlier : array of shape (n,)
+        Where the standardized residual r is beyond ±`outlier_cutoff`.
+    high_leverage : array of shape (n,)
+        Where the leverage h is above `leverage_cutoff`, or is 1.
+    influential : array of shape (n,)
+        Where Cook's distance is above `cook_cutoff`.
+    outlier_cutoff, leverage_cutoff, cook_cutoff : float
+        Those of the rules, or those that were given.
+    dffits_cutoff : float
+        1 up to 30 rows, and 2√(p/n) above. It is shown for comparison, and flags nothing.
+    fit : Fit
+        The fit whose rows these are.
+    influence : Influence
+        The measures that were judged.
+    rules : {"textbook", "minitab", "qsar"}
+        Those that were asked for.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
         *("rules", "outlier", "high_leverage", "influential"),
@@ -44,10 +69,10 @@ class Unusual(Result):
     outlier_cutoff: Array
     leverage_cutoff: Array
     cook_cutoff: Array
-    dffits_cutoff: Array  #: Shown for comparison; it flags nothing.
+    dffits_cutoff: Array
     fit: Fit
     influence: Influence
-    rules: str = static()
+    rules: RulesName = static()
 
     @property
     def _ops(self) -> Ops:
@@ -101,7 +126,7 @@ class Unusual(Result):
         return Table("row", labels, columns, most=20, digits=4)
 
     def _why(self, row: int) -> str:
-        likely = self.influence.cooks_distance[row] > 1
+        likely = self.influence.cooks_distance[row] > _LIKELY_COOK
         reasons = {
             "outlier": self.outlier[row],
             "leverage": self.high_leverage[row],
@@ -112,7 +137,7 @@ class Unusual(Result):
 
 def unusual(
     fit: Fit,
-    rules: str = "textbook",
+    rules: RulesName = "textbook",
     *,
     outlier: float | None = None,
     leverage: float | None = None,
@@ -120,11 +145,33 @@ def unusual(
 ) -> Unusual:
     """Flag outliers, rows of high leverage and influential rows.
 
-    `rules` is "textbook" (|r| > 2, h > 2p/n, Cook > 0.5), "minitab" (h > min(3p/n, 0.99)) or
-    "qsar" (|r| > 3, h > 3p/n). `outlier`, `leverage` and `cook` override a cut-off each.
-    A row of leverage 1 is always flagged for it.
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`.
+    rules : {"textbook", "minitab", "qsar"}, default "textbook"
+        With r the standardized residual and h the leverage, "textbook" flags |r| > 2, h > 2p/n and
+        a Cook's distance above 0.5. "minitab" has h > min(3p/n, 0.99) instead, and "qsar" has
+        |r| > 3 and h > 3p/n. A row of leverage 1 is always flagged for it.
+    outlier, leverage, cook : float, optional
+        Cut-offs for |r|, h and Cook's distance, in place of those of the rules.
+
+    Returns
+    -------
+    Unusual
+
+    References
+    ----------
+    Hoaglin and Welsch (1978), "The hat matrix in regression and ANOVA", *The American
+    Statistician* 32.
+
+    Examples
+    --------
+    >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
+    >>> regx.unusual(fit).to_frame()["why"].loc[[17, 14]].tolist()
+    ['leverage, likely influential', 'outlier']
     """
-    chosen = RULES[choose("rules", rules, tuple(RULES))]
+    chosen = RULES[choose("rules", rules, get_args(RulesName))]
     for name, value in (("outlier", outlier), ("leverage", leverage), ("cook", cook)):
         if value is not None and not (isinstance(value, Real) and float(value) >= 0):
             raise ValueError(f"{name} is {value!r}; a cut-off must be a number, and not negative")
@@ -138,25 +185,33 @@ def unusual(
 
 
 @singledispatch
-def unusual_of(fit: Fit, rules: str, chosen: Rules) -> Unusual:
+def unusual_of(fit: Fit, rules: RulesName, chosen: Rules) -> Unusual:
     ops, measures = fit._ops, influence(fit)
     values = measures.standardized, measures.leverage, measures.cooks_distance
     flags = ops.run(_flag, *values, fit.n, fit.rank, rules=chosen)
-    return Unusual(fit.status, *flags, fit=fit, influence=measures, rules=rules)  # type: ignore[misc]
+    return Unusual(fit.status, **flags._asdict(), fit=fit, influence=measures, rules=rules)
 
 
-def _flag(
-    ops: Ops, r: Array, h: Array, cook: Array, n: Array, p: Array, *, rules: Rules
-) -> tuple[Any, ...]:
+class _Flags(NamedTuple):
+    outlier: Array
+    high_leverage: Array
+    influential: Array
+    outlier_cutoff: Array
+    leverage_cutoff: Array
+    cook_cutoff: Array
+    dffits_cutoff: Array
+
+
+def _flag(ops: Ops, r: Array, h: Array, cook: Array, n: Array, p: Array, *, rules: Rules) -> _Flags:
     xp = ops.xp
     mean_leverage = ops.real(p) / ops.real(n)
     limit = xp.minimum(rules.leverage_multiple * mean_leverage, ops.full((), rules.leverage_most))
-    return (
-        abs(r) > rules.outlier,
-        (h > limit) | (h >= 1),
-        cook > rules.cook,
-        ops.full((), rules.outlier),
-        limit,
-        ops.full((), rules.cook),
-        xp.where(n <= 30, 1.0, 2 * xp.sqrt(mean_leverage)),
+    return _Flags(
+        outlier=abs(r) > rules.outlier,
+        high_leverage=(h > limit) | (h >= 1),
+        influential=cook > rules.cook,
+        outlier_cutoff=ops.full((), rules.outlier),
+        leverage_cutoff=limit,
+        cook_cutoff=ops.full((), rules.cook),
+        dffits_cutoff=xp.where(n <= _SMALL_DATA, 1.0, 2 * xp.sqrt(mean_leverage)),
     )

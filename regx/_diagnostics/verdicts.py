@@ -1,7 +1,7 @@
 """One assumption's test, and the words for its outcome."""
 
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from regx._backend.tree import static
 from regx._display import Description, Table
 from regx._model.labels import Labels
 from regx._model.result import Result
+
+Outcome = Literal["passed", "slight", "violated", "untested"]
+#: A relative spread below this many times a fit's rounding error is taken to be none at all.
+ROUNDING_MARGIN = 100
 
 
 class Obstacle(IntEnum):
@@ -106,7 +110,31 @@ def first_obstacle(ops: Ops, found: dict[Obstacle, Array]) -> Array:
 
 
 class Check(Result):
-    """The test of one assumption. Its arrays can be traced; its words need their values."""
+    """The test of one assumption. Its arrays can be traced; its words need their values.
+
+    Attributes
+    ----------
+    name, test : str
+        The assumption's attribute in `Assumptions`, and the test's name.
+    statistic, p_value : float
+        Those of the test alone. They are NaN if it cannot be made.
+    df : int
+        That of χ² or t, the numerator's for F, and the residuals' for the other tests.
+    adjusted_p : float
+        The p-value, allowing for the other tests and the design. The verdict uses it.
+    effect : float
+        The size of the departure, which does not grow with n.
+    effect_meaning : str
+        What `effect` measures.
+    effect_cutoff : float
+        A departure with a smaller effect is slight. It is regx's own rule of thumb.
+    violated, slight : bool
+        Whether the departure is clear and large enough to matter, or clear but too small to.
+    outcome : {"passed", "slight", "violated", "untested"}
+        "passed" is only a lack of evidence.
+    verdict, remedy : str
+        The outcome as a sentence, and what is usually done where the assumption is violated.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
         *("name", "test", "statistic", "df", "p_value", "adjusted_p"),
@@ -114,12 +142,12 @@ class Check(Result):
     )
 
     statistic: Array
-    df: Array  #: Of χ² or t; the numerator's for F; the residuals' for the other tests
+    df: Array
     p_value: Array
-    adjusted_p: Array  #: Allowing for the other tests and the design. The verdict uses it.
-    effect: Array  #: The size of the departure, which does not grow with n
-    violated: Array  #: The departure is clear, and large enough to matter.
-    slight: Array  #: It is clear, but too small to matter.
+    adjusted_p: Array
+    effect: Array
+    violated: Array
+    slight: Array
     _obstacle: Array  #: 0, or why there is no test
     name: str = static()
 
@@ -129,10 +157,12 @@ class Check(Result):
 
     @property
     def test(self) -> str:
+        """The test's name."""
         return WORDING[self.name].test
 
     @property
     def effect_meaning(self) -> str:
+        """What `effect` measures."""
         return WORDING[self.name].effect
 
     @property
@@ -141,7 +171,7 @@ class Check(Result):
         return WORDING[self.name].matters
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
         """One of "passed", "slight", "violated" and "untested"."""
         host = self._single()
         if np.isnan(host.p_value):
@@ -154,7 +184,7 @@ class Check(Result):
         host = self._single()
         if host.outcome != "untested":
             return host._fill(getattr(WORDING[self.name], host.outcome))
-        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(host._obstacle)]
+        why = "the input was refused" if host.status else _OBSTACLES[Obstacle(int(host._obstacle))]
         return f"The {self.test} test cannot be made: {why}."
 
     @property
@@ -176,19 +206,29 @@ class Check(Result):
 
 
 class OutlierCheck(Check):
-    """The outlier test, with the rows that fail it."""
+    """The outlier test: a `Check`, with the rows that fail it.
+
+    Attributes
+    ----------
+    worst : int
+        The position of the row with the largest |t|, or −1 if there is no test.
+    flagged : array of shape (n,)
+        The mask of the outliers. It is all False unless the departure is clear.
+    rows : list
+        Their labels.
+    """
 
     _FIELDS: ClassVar = (*Check._FIELDS, "worst", "rows")
 
-    worst: Array  #: The position of the row with the largest |t|, or −1 if there is no test
-    flagged: Array  #: The mask of the outliers. It is empty unless the departure is clear.
+    worst: Array
+    flagged: Array
     _labels: Labels = static()
 
     @property
     def rows(self) -> list[Any]:
         """The labels of the outliers."""
         flagged = self._single().flagged
-        return self._labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[no-any-return]
+        return self._labels.of_rows(len(flagged))[flagged].tolist()  # type: ignore[index,no-any-return]
 
     def _fill(self, sentence: str) -> str:
         return sentence.format(rows=self._labels.name_rows(self.flagged))

@@ -15,16 +15,17 @@ from regx._display import Description, Table
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor, Response
 from regx._model import statistics
-from regx._model.inputs import as_array, as_column, refuse_first
 from regx._model.kernel import fit_kernel
-from regx._model.labels import Labels, Rows, Source, require_same_rows
+from regx._model.labels import Labels, Rows, Source
 from regx._model.prediction import (
     FitPredictor,
     Interval,
     IntervalKind,
     new_design,
+    new_weights,
     plus_offset,
     predict_rows,
+    t_intervals,
     variance_of_means,
 )
 from regx._model.result import Result
@@ -33,7 +34,43 @@ from regx._model.result import Result
 class Fit(Result):
     """A least-squares fit. Make one with `regx.fit`.
 
-    Its statistics are computed on first use. p is the rank of the design, intercept included.
+    Its statistics are computed on first use. Sums of squares are weighted. The formulas are for a
+    model with a constant; without one, TSS is uncentred, and n − 1 and p − 1 become n and p.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The coefficients' names, intercept first.
+    coef, aliased : arrays of shape (coefficients,)
+        b, and which columns are combinations of earlier ones. Those have a coefficient of NaN.
+    stderr, t_values, p_values : arrays of shape (coefficients,)
+        Standard errors, b over them, and two-sided p-values from Student's t.
+    cov : array of shape (coefficients, coefficients)
+        s²(XᵀWX)⁻¹.
+    fitted, residuals : arrays of shape (rows,)
+        The fitted values, with any offset; and e, which is y minus them, unweighted.
+    n, rank, df_resid : int
+        The rows of positive weight, with their counts; p, intercept included; and n − p.
+    tss, rss, mss : float
+        The total and residual sums of squares, and TSS − RSS.
+    sigma, r2, r2_adj : float
+        s = √(RSS/(n − p)), 1 − RSS/TSS, and 1 − (1 − R²)(n − 1)/(n − p).
+    f_statistic, f_pvalue : float
+        (MSS/(p − 1))/s², and its p-value.
+    press, q2 : float
+        Σw(e/(1 − h))², with h the leverage; and 1 − PRESS/TSS.
+    sdec, sdep : float
+        √(RSS/n) and √(PRESS/n).
+    loglik, aic, bic : float
+        The normal log-likelihood, n ln(RSS/n) + 2p, and n ln(RSS/n) + p ln n, as R's `extractAIC`.
+    formula : str or None
+        None for a fit of arrays.
+    rows, dropped : sequences
+        The labels of the row arrays' entries, and of the rows left out for missing cells.
+    weights, counts : arrays of shape (rows,), or None
+        Those that were given.
+    has_constant, has_offset : bool
+        Whether the columns span a constant, and whether the formula has an offset.
     """
 
     _FIELDS: ClassVar[tuple[str, ...]] = (
@@ -46,7 +83,6 @@ class Fit(Result):
     _factor: Factor
     weights: Array | None
     counts: Array | None
-    #: Whether the columns span a constant. If not, TSS is uncentred.
     has_constant: Array
     _labels: Labels = static()
     _source: Source | None = static()
@@ -90,6 +126,7 @@ class Fit(Result):
 
     @property
     def formula(self) -> str | None:
+        """The formula, or None for a fit of arrays."""
         return self._labels.formula
 
     @property
@@ -109,11 +146,11 @@ class Fit(Result):
 
     @property
     def has_offset(self) -> bool:
-        """If so, the response in `factor`, and in every sum of squares, is y minus the offset."""
+        """If so, the response in every sum of squares is y minus the offset."""
         return self._source is not None and self._source.offset is not None
 
     def _with_offset(self, values: Array) -> Array:
-        """Values for each row, from the scale of `factor` to the response's own."""
+        """Values for each row, from the scale of `_factor` to the response's own."""
         if self._source is None or self._source.offset is None:
             return values
         with self._ops.scope():
@@ -175,13 +212,41 @@ class Fit(Result):
         return self._ops.run(statistics.press, self._factor, self._deletion, self._summary)
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """Confidence intervals for the coefficients, of shape (coefficients, 2)."""
+        """Confidence intervals for the coefficients: b ± t·stderr, on n − p degrees of freedom.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+
+        Returns
+        -------
+        array of shape (coefficients, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).conf_int()[1].round(2)
+        array([1.72, 2.2 ])
+        """
         return t_intervals(self._ops, self.coef, self.stderr, self.df_resid, level)
 
     def predict(self, new: Any) -> Array:
-        """The fitted mean of each new row. NaN where aliased columns leave it not estimable.
+        """The fitted mean of each new row.
 
-        `new` is an array like X, one row of it, or a table, whose columns are matched by name.
+        Parameters
+        ----------
+        new : array or table
+            An array like X, one row of it, or a table, whose columns are matched by name.
+
+        Returns
+        -------
+        array of shape (rows,)
+            NaN for a table's row with a missing cell, or one that aliasing leaves not estimable.
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).predict([5, 6])
+        array([10.9 , 12.86])
         """
         ops = require_fit(self)._ops
         design, _ = new_design(ops, new, self._labels, self._source)
@@ -191,10 +256,26 @@ class Fit(Result):
     def predict_interval(
         self, new: Any, kind: IntervalKind = "prediction", level: float = 0.95, weights: Any = None
     ) -> Interval:
-        """Intervals for new responses ("prediction") or for their means ("confidence").
+        """Intervals for new responses, xb ± ts√(x(XᵀWX)⁻¹xᵀ + 1/w), or without 1/w for their means.
 
-        `weights` are the new responses' precision weights: a number, one for each row, or a
-        column of `new`. They are 1 by default.
+        Parameters
+        ----------
+        new : array or table
+            As for `predict`.
+        kind : {"prediction", "confidence"}, default "prediction"
+            For the responses, or for their means.
+        level : float, default 0.95
+        weights : float, array of shape (rows,) or str, optional
+            The new responses' precision weights w, or their column in `new`. They are 1 by default.
+
+        Returns
+        -------
+        Interval
+
+        Examples
+        --------
+        >>> regx.fit([1, 2, 3, 4], [3.1, 4.9, 7.1, 8.9]).predict_interval([5]).upper.round(2)
+        array([11.76])
         """
         ops = require_fit(self)._ops
         design, rows = new_design(ops, new, self._labels, self._source)
@@ -277,7 +358,13 @@ class Fit(Result):
 
 
 def intervals(
-    fit: Fit, design: Array, rows: Rows | None, new: Any, kind: str, level: float, weights: Any
+    fit: Fit,
+    design: Array,
+    rows: Rows | None,
+    new: Any,
+    kind: IntervalKind,
+    level: float,
+    weights: Any,
 ) -> Interval:
     """For the encoded rows of `new`."""
     kind, level = choose("kind", kind, get_args(IntervalKind)), share("level", level)
@@ -286,19 +373,22 @@ def intervals(
     spread = ops.run(variance_of_means, fit._factor.design, design, intercept=fit._labels.intercept)
     critical = distributions.t_critical(ops, level, fit.df_resid)
     with ops.scope():
-        spread, noise = ops.spoiled_by(mean, spread), 0
+        spread = ops.spoiled_by(mean, spread)
+        noise: Array | float = 0
         if kind == "prediction":
-            noise = 1 / _new_weights(fit, weights, new, rows, mean.shape[0])
+            noise = 1 / new_weights(ops, fit._source, weights, new, rows, mean.shape[0])
         stderr = fit.sigma * ops.xp.sqrt(spread)
         margin = critical * fit.sigma * ops.xp.sqrt(spread + noise)
-        return Interval(fit.status, mean, stderr, mean - margin, mean + margin, kind, level, rows)
-
-
-def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:
-    critical = distributions.t_critical(ops, share("level", level), df)
-    with ops.scope():
-        margin = critical[..., None] * stderr
-        return ops.xp.stack([coef - margin, coef + margin], axis=-1)
+        return Interval(
+            fit.status,
+            mean,
+            stderr,
+            lower=mean - margin,
+            upper=mean + margin,
+            kind=kind,
+            level=level,
+            rows=rows,
+        )
 
 
 def require_fit(model: Any) -> Fit:
@@ -307,26 +397,3 @@ def require_fit(model: Any) -> Fit:
     if model.status.ndim:
         raise ValueError("this is a batch of fits: make the call inside jax.vmap")
     return model
-
-
-def _new_weights(fit: Fit, weights: Any, new: Any, rows: Rows | None, count: int) -> Array:
-    ops = fit._ops
-    columns = new.values() if isinstance(new, dict) else [new]
-    if any(hasattr(column, "iloc") for column in columns):
-        require_same_rows("weights", weights, rows.labels if rows else getattr(new, "index", None))
-    elif rows is not None:
-        require_same_rows("weights", weights, None)
-    if isinstance(weights, str) and rows is not None and fit._source is not None:
-        weights = fit._source.column_of(new, weights)
-    elif isinstance(weights, str):
-        try:
-            weights = new[weights]
-        except Exception as error:  # Each table library has its own kind.
-            raise ValueError(f"weights names {weights!r}, which is not a column of new") from error
-    weights = as_array("weights", 1.0 if weights is None else weights)
-    weights = weights[None] if weights.ndim == 0 else as_column("weights", weights, count)
-    if not ops.is_traced():
-        refuse_first(
-            "weights", weights, lambda w: w > 0, "they must be positive", Labels((), False)
-        )
-    return move(ops, weights)

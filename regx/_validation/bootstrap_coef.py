@@ -1,10 +1,11 @@
 """Bootstrap standard errors and intervals for a fit's coefficients."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from regx._backend import Array, Ops, distributions, ops_of, stream
+from regx._backend import Array, Mesh, Ops, Seed, ops_of, stream
+from regx._backend.distributions import normal_cdf, normal_quantile
 from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
 from regx._backend.tree import static
@@ -21,20 +22,48 @@ from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.schemes import Bootstrap
 from regx._validation.resample import refit_each
 
+BootstrapKind = Literal["cases", "residual", "wild"]
+IntervalMethod = Literal["bca", "percentile", "basic"]
+# Bytes that each draw of a coefficient takes, with its summaries; and each row of a batch's draw.
+_COEF_BYTES, _ROW_BYTES = 48, 32
+# Drawing residuals holds about this many arrays. A smaller batch would not repay reading the basis.
+_ROW_ARRAYS, _LEAST_BATCH = 4, 8
+
 
 class BootstrapCoef(Result):
-    """The coefficients of each draw, and what follows from them."""
+    """The coefficients of each draw, and what follows from them. `bootstrap_coef` makes it.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The coefficients' names, intercept first.
+    coef : array of shape (coefficients,)
+        The fit's own.
+    draws : array of shape (resamples, coefficients)
+        NaN where a draw cannot estimate a coefficient.
+    n_draws : array of shape (coefficients,)
+        How many draws estimate each.
+    bias, stderr : arrays of shape (coefficients,)
+        The draws' mean minus `coef`, and their standard deviation.
+    acceleration : array of shape (coefficients,)
+        BCa's. It is from the jackknife for "cases", a sixth of the skewness that the residuals give
+        the draws for "residual", and 0 for "wild".
+    kind : {"cases", "residual", "wild"}
+        What was drawn.
+    seed : int
+        The one that gives these draws.
+    """
 
     _FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
 
-    coef: Array  #: the fit's own
-    draws: Array  #: (resamples, coefficients); NaN where a draw cannot estimate one
-    n_draws: Array  #: how many draws estimate each
-    bias: Array  #: the draws' mean minus `coef`
+    coef: Array
+    draws: Array
+    n_draws: Array
+    bias: Array
     stderr: Array
-    acceleration: Array  #: BCa's: for cases from the jackknife, and else the draws' own skewness/6
+    acceleration: Array
     _seed_words: Array
-    kind: str = static()
+    kind: BootstrapKind = static()
     names: tuple[str, ...] = static()
 
     @property
@@ -43,27 +72,51 @@ class BootstrapCoef(Result):
 
     @property
     def seed(self) -> int:
+        """The integer seed that gives these draws."""
         return stream.seed_number(self._ops, self._seed_words)
 
-    def conf_int(self, level: float = 0.95, method: str = "bca") -> Array:
-        """(coefficients, 2), by the method "bca", "percentile" or "basic".
+    def conf_int(self, level: float = 0.95, method: IntervalMethod = "bca") -> Array:
+        """Confidence intervals for the coefficients, from quantiles of the draws.
 
         Ends are interpolated between draws on the normal scale, as in R's boot.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        method : {"bca", "percentile", "basic"}, default "bca"
+            With z the normal quantile of an end, "percentile" takes the draws' quantile at Φ(z),
+            and "basic" reflects that interval about `coef`. "bca" takes the quantile at
+            Φ(z₀ + (z₀ + z)/(1 − a(z₀ + z))), where Φ(z₀) is the share of draws below `coef`, and a
+            is the `acceleration`.
+
+        Returns
+        -------
+        array of shape (coefficients, 2)
+            The lower and upper ends. BCa's are NaN where all draws are on one side of `coef`.
+
+        References
+        ----------
+        Efron (1987), "Better bootstrap confidence intervals", *Journal of the American Statistical
+        Association* 82.
+
+        Examples
+        --------
+        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+        >>> regx.bootstrap_coef(fit).conf_int(0.9, "percentile")[1].round(1)
+        array([0.8, 1.1])
         """
         level, ops = share("level", level), self._ops
-        method = choose("method", method, ("bca", "percentile", "basic"))
+        method = choose("method", method, get_args(IntervalMethod))
         with ops.scope():
             xp, coef = ops.xp, self.coef[..., None, :]
             draws = xp.moveaxis(self.draws - coef, -2, -1)
             skew = self.acceleration[..., None] if method == "bca" else None
-            low, high = (
-                distributions.bootstrap_quantile(ops, draws, (1 + side * level) / 2, skew)
-                for side in (-1, 1)
-            )
+            low, high = (_quantile(ops, draws, (1 + side * level) / 2, skew) for side in (-1, 1))
             ends = xp.stack([-high, -low] if method == "basic" else [low, high], axis=-1)
             return self.coef[..., None] + ends
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with the 95% BCa intervals as `conf_int`."""
         return super().to_dict() | {"conf_int": to_json_value(self._single().conf_int())}
 
     def _notes(self) -> list[str]:
@@ -77,7 +130,7 @@ class BootstrapCoef(Result):
             )
         ends = self.conf_int()
         extremes = np.fmin.reduce(self.draws), np.fmax.reduce(self.draws)
-        if (np.isclose(ends.T, extremes, 1e-12, 0) & (self.stderr > 0)).any():
+        if (np.isclose(ends.T, extremes, rtol=1e-12, atol=0) & (self.stderr > 0)).any():
             notes.append("An interval ends at the most extreme draw: use more resamples.")
         if (np.isnan(ends[:, 0]) & ~np.isnan(self.coef)).any():
             notes.append("BCa is undefined where the draws are all on one side of the estimate.")
@@ -94,27 +147,49 @@ def bootstrap_coef(
     fit: Fit,
     resamples: int = 2000,
     *,
-    kind: str = "cases",
-    seed: Any = 0,
+    kind: BootstrapKind = "cases",
+    seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> BootstrapCoef:
     """Draw the coefficients' distribution, for standard errors and intervals.
 
-    "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
-    draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives each
-    residual a random sign.
+    Parameters
+    ----------
+    fit : Fit
+        A result of `regx.fit`, with no `counts`. For a procedure, use `resample`.
+    resamples : int, default 2000
+    kind : {"cases", "residual", "wild"}, default "cases"
+        "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
+        draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives
+        each residual a random sign.
+    seed : int or jax key, default 0
+        It gives the same draws on every backend.
+    batch : int, optional
+        How many draws are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
 
-    Examples:
-        >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
-        >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
-        array([0.8, 1.1])
+    Returns
+    -------
+    BootstrapCoef
+
+    References
+    ----------
+    Davison and Hinkley (1997), *Bootstrap Methods and their Application*, chapters 5 and 6.
+
+    Examples
+    --------
+    >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1.2, 1.9, 3.4, 3.8, 5.3, 5.7])
+    >>> regx.bootstrap_coef(fit, kind="residual").conf_int()[1].round(1)
+    array([0.8, 1.1])
     """
-    ops, kind = (
-        require_fit(fit)._in_memory()._ops.across(mesh),
-        choose("kind", kind, ("cases", "residual", "wild")),
-    )
+    ops = require_fit(fit)._in_memory()._ops.across(mesh)
+    kind = choose("kind", kind, get_args(BootstrapKind))
     total, rows = whole("resamples", resamples, 2), fit._factor.design.columns.shape[0]
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
@@ -122,28 +197,52 @@ def bootstrap_coef(
         raise ValueError("the fit has as many coefficients as rows, so there is nothing to draw")
     with ops.scope():
         words = stream.seed_words(ops, seed)
-    within_memory(f"{total:,} resamples", 48 * total * len(fit.names), ops.memory())
+    within_memory(f"{total:,} resamples", _COEF_BYTES * total * len(fit.names), ops.memory())
     if kind == "cases":
         plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
         cases = Resamples(drawn, plan, plan_batches(ops, fit._factor.design, plan, batch))
         with progress_bar("Resampling", total, ops, progress) as tick:
             draws = ops.run(refit_each, MemoryData.of(fit), cases, tick=tick, lost="estimable").coef
     else:
-        size = max(ops.batch_cells // (4 * rows), 8) if batch is None else whole("batch", batch, 1)
-        within_memory("this batch", 32 * min(size, total) * rows, ops.memory())
+        usual = max(ops.batch_cells // (_ROW_ARRAYS * rows), _LEAST_BATCH)
+        size = usual if batch is None else whole("batch", batch, 1)
+        within_memory("this batch", _ROW_BYTES * min(size, total) * rows, ops.memory())
         with progress_bar("Resampling", total, ops, progress) as tick:
             static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
             draws = ops.run(_of_residuals, fit._factor, fit._deletion, fit.coef, words, **static)
     values = ops.run(_summarise, fit._factor, fit._deletion, fit.coef, draws, kind=kind)
     return BootstrapCoef(
         fit.status,
-        fit.coef,
-        draws,
-        *values,
+        coef=fit.coef,
+        draws=draws,
+        **values._asdict(),
         _seed_words=words,
         kind=kind,
-        names=fit.names,  # type: ignore[misc]
+        names=fit.names,
     )
+
+
+def _quantile(ops: Ops, errors: Array, chance: float, acceleration: Array | None) -> Array:
+    """A quantile along the last axis of draws less their estimate; BCa's, with an acceleration.
+
+    NaN draws are left out. Between two draws it is interpolated on the normal scale.
+    """
+
+    def quantile(errors: Any, acceleration: Any = None) -> Any:
+        count, z = np.sum(~np.isnan(errors), axis=-1, keepdims=True), normal_quantile(chance)
+        if acceleration is not None:
+            below = np.sum((errors < 0) + (errors == 0) / 2, axis=-1, keepdims=True)
+            bias = normal_quantile(below / count)
+            z = bias + (bias + z) / np.maximum(1 - acceleration[..., :1] * (bias + z), 0)
+        rank = np.nan_to_num((count + 1) * normal_cdf(z)).astype(int)
+        ranks = [np.clip(rank + above, 1, np.maximum(count, 1)) for above in (0, 1)]
+        low, high = (np.take_along_axis(np.sort(errors), r - 1, axis=-1) for r in ranks)
+        start, stop = (normal_quantile(r / (count + 1)) for r in ranks)
+        share = np.where(stop > start, (z - start) / (stop - start), np.where(np.isnan(z), z, 0))
+        return (low + share * (high - low))[..., 0]
+
+    arrays = (errors,) if acceleration is None else (errors, acceleration)
+    return ops.on_host(quantile, *arrays, axes=1)
 
 
 def _root_weights(ops: Ops, factor: Factor) -> Array:
@@ -195,14 +294,20 @@ def _of_residuals(
     return ops.over_resamples(kernel, total, size, tick)[0][0]
 
 
+class _Summaries(NamedTuple):
+    n_draws: Array
+    bias: Array
+    stderr: Array
+    acceleration: Array
+
+
 def _summarise(
-    ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: str
-) -> Arrays:
-    xp, known = ops.xp, draws == draws
+    ops: Ops, factor: Factor, deletion: Deletion, coef: Array, draws: Array, *, kind: BootstrapKind
+) -> _Summaries:
+    xp, known = ops.xp, ~ops.xp.isnan(draws)
     count, unit = xp.sum(ops.real(known), axis=0), _or_one(ops, factor.response.norm)
-    unit = unit / _or_one(
-        ops, factor.design.norms
-    )  # Powers of the coefficients themselves could overflow.
+    # Powers of the coefficients themselves could overflow.
+    unit = unit / _or_one(ops, factor.design.norms)
     errors = xp.where(known, (draws - coef) / unit, 0.0)
     bias = ratio(ops, xp.sum(errors, axis=0), count)
     squares = xp.sum(xp.where(known, errors - bias, 0.0) ** 2, axis=0)
@@ -211,7 +316,7 @@ def _summarise(
     acceleration = xp.zeros_like(coef)  # Random signs have no skew.
     if kind != "wild":
         acceleration = _skewness(ops, factor, deletion, spread, kind == "cases") / 6
-    return xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration
+    return _Summaries(xp.astype(count, ops.integer), bias * unit, stderr * unit, acceleration)
 
 
 def _or_one(ops: Ops, norms: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regx._backend import Array, Ops, ops_of, stream
+from regx._backend import Array, Mesh, Ops, Seed, ops_of, stream
 from regx._backend.ops import Tick
 from regx._backend.options import whole, within_memory
 from regx._backend.tree import Tree, map_leaves, static
@@ -29,10 +29,32 @@ from regx._resampling.schemes import KFold
 _FOLDS = 5
 # PRESS is worked out on at least this many rows at a time.
 _LEAST_ROWS = 256
+# The notes call a model better than chance at this p-value.
+_LEVEL = 0.05
+# Bytes that each permutation's results take, and each entry of its order.
+_RESULT_BYTES, _ORDER_BYTES = 64, 24
+# An R² within this many units in the last place of 0 is that of the intercept alone.
+_ROUNDING_UNITS = 16
 
 
 class Scramble(Result):
-    """The R² and leave-one-out Q² of the final fit, for each permutation of the response."""
+    """How good the final fit looks for each permutation of the response. `scramble` makes it.
+
+    Attributes
+    ----------
+    r2, q2 : arrays of shape (permutations,)
+        Each final fit's own R² and Q², which are as optimistic as the model's.
+    observed_r2, observed_q2 : float
+        The same for the response as it is.
+    p_value : float
+        (1 + the number with a Q² at least as high as that)/(permutations + 1).
+    folds : int
+        0 where Q² is by leave-one-out. For a model with no closed form for that, the folds used.
+    procedure : str or None
+        The steps that were repeated, in words.
+    seed : int
+        The one that gives these permutations.
+    """
 
     _FIELDS: ClassVar = ("p_value", "observed_r2", "observed_q2", "seed", "procedure", "r2", "q2")
 
@@ -40,11 +62,11 @@ class Scramble(Result):
     q2: Array
     observed_r2: Array
     observed_q2: Array
-    p_value: Array  #: (1 + the number with a Q² at least as high)/(permutations + 1)
+    p_value: Array
     _seed_words: Array
     _used: Array  #: the rows of positive weight, which are those that are permuted
     procedure: str | None = static()
-    folds: int = static(0)  #: from how many Q² comes, or 0 for leave-one-out
+    folds: int = static(0)
 
     @property
     def _ops(self) -> Ops:
@@ -52,19 +74,44 @@ class Scramble(Result):
 
     @property
     def seed(self) -> int:
+        """The integer seed that gives these permutations."""
         return stream.seed_number(self._ops, self._seed_words)
 
     def orders(self, start: int = 0, stop: int | None = None) -> Array:
-        """(permutations, n): permutation b used the response `y[orders()[b]]`."""
+        """Draw the permutations again: number b used the response `y[orders()[b]]`.
+
+        Parameters
+        ----------
+        start, stop : int, optional
+            A range of the permutations, as in a slice. By default all.
+
+        Returns
+        -------
+        array of shape (permutations, n)
+            Rows of weight 0 stay where they are.
+
+        Examples
+        --------
+        >>> regx.scramble(regx.fit([1, 2, 3, 4], [1, 3, 2, 9]), 99).orders(0, 2).shape
+        (2, 4)
+        """
         ops, chosen = self._ops, range(self.r2.shape[0])[start:stop]
-        within_memory("these orders", 24 * len(chosen) * self._used.shape[0], ops.memory())
+        within_memory(
+            "these orders", _ORDER_BYTES * len(chosen) * self._used.shape[0], ops.memory()
+        )
         with ops.scope():
             return ops.run(
                 _orders, self._seed_words, ops.arange(len(chosen)) + chosen.start, self._used
             )
 
     def to_frame(self) -> Any:
-        """Each permutation's R² and Q²."""
+        """Each permutation's R² and Q².
+
+        Returns
+        -------
+        pandas.DataFrame
+            `r2` and `q2`, with a row for each permutation.
+        """
         host = self._single()
         return to_frame(Table("permutation", range(len(host.r2)), {"r2": host.r2, "q2": host.q2}))
 
@@ -73,7 +120,7 @@ class Scramble(Result):
             return ["The model's own Q² is undefined, as with a leverage of 1, so there is no p."]
         notes = [
             "The model predicts better than those made from scrambled responses."
-            if self.p_value <= 0.05
+            if self.p_value <= _LEVEL
             else "Scrambled responses often give as good a model, so this one may be chance."
         ]
         if self.folds:
@@ -109,23 +156,49 @@ def scramble(
     model: Fit | Procedure,
     permutations: int = 1000,
     *,
-    seed: Any = 0,
+    seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
-    mesh: Any = None,
+    mesh: Mesh | None = None,
 ) -> Scramble:
     """Permute the response, repeat the whole procedure, and compare the final fits' own Q².
 
-    Weights stay with their rows of X. The options are those of `validate`.
+    The p-value is (1 + the number with a Q² at least as high as the model's)/(permutations + 1).
+    Weights stay with their rows of X.
 
-    Examples:
-        >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
-        >>> float(regx.scramble(best, 999).p_value)
-        0.001
+    Parameters
+    ----------
+    model : Fit or Procedure
+        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+    permutations : int, default 1000
+    seed : int or jax key, default 0
+        It gives the same permutations on every backend.
+    batch : int, optional
+        How many permutations are in memory at once. It changes nothing but rounding.
+    progress : bool, optional
+        Forces the progress bar on or off. By default a long run shows it on a terminal or in a
+        notebook.
+    mesh : jax mesh, list of devices or True, optional
+        On jax, the devices that share the work. True is all of them.
+
+    Returns
+    -------
+    Scramble
+
+    References
+    ----------
+    Rücker, Rücker and Meringer (2007), "y-Randomization and its variants in QSPR/QSAR", *Journal of
+    Chemical Information and Modeling* 47.
+
+    Examples
+    --------
+    >>> best = regx.select(regx.fit("y ~ .", regx.example("hospital")))
+    >>> float(regx.scramble(best, 999).p_value)
+    0.001
     """
     fit, total = base_of(model)._in_memory(), whole("permutations", permutations, 1)
     ops, (rows, slots) = model._ops.across(mesh), fit._factor.design.basis.shape
-    within_memory(f"{total:,} permutations", 64 * total, ops.memory())
+    within_memory(f"{total:,} permutations", _RESULT_BYTES * total, ops.memory())
     step, procedure, scoring = in_a_row(Step(LeastSquares())), None, 0
     if isinstance(model, Procedure):
         step, procedure = pipeline_of(model), steps_taken(model)
@@ -195,7 +268,7 @@ def _scramble(
     responses = Responses(permuted, total + 1, batches)
     *found, folds = over_resamples(ops, step, data, responses, collect, tick).by_resample
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
-    r2 = xp.where(abs(r2) < 16 * ops.eps, 0.0, r2)  # That of the intercept alone
+    r2 = xp.where(abs(r2) < _ROUNDING_UNITS * ops.eps, 0.0, r2)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     values = {"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]}
     return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "_used": used}, folds

@@ -18,7 +18,11 @@ from regx._procedures.boxcox import kernels
 from regx._procedures.boxcox.result import BoxCox
 from regx._procedures.boxcox.steps import BestPower
 
-_MOST_POINTS = 10_000
+# Larger powers overflow on ordinary data.
+_MOST_POWER = 20
+# The maximum is refined between points of the grid, so they must be this dense for each unit of λ.
+_POINTS_PER_UNIT = 4
+_LEAST_POINTS, _USUAL_POINTS, _MOST_POINTS = 5, 101, 10_000
 
 
 def boxcox(
@@ -31,14 +35,38 @@ def boxcox(
 ) -> BoxCox:
     """Find the power λ of a positive response that makes the regression's likelihood highest.
 
-    The profile is computed at `points` powers within `bounds`, by default 101. The maximum and the
-    ends of the interval are then refined between them. With `lam`, the model uses that power
-    instead, and validation holds it fixed.
+    The response becomes (y^λ − 1)/λ, or ln y at λ = 0. But for a constant, the profile
+    log-likelihood is −(n/2) ln(RSS/n) + (λ − 1) Σ ln y. It is computed on a grid, and the maximum
+    and the ends of the interval are then refined between its points.
 
-    Examples:
-        >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
-        >>> found.rounded_name
-        'the square root'
+    Parameters
+    ----------
+    model : Fit
+        It must have no offset.
+    bounds : (float, float), default (-2, 2)
+        The least and greatest λ, within ±20.
+    points : int, optional
+        The size of the grid. By default it is 101, or more if it must be to have four for each unit
+        of λ.
+    level : float, default 0.95
+        That of the likelihood-ratio interval for λ.
+    lam : float, optional
+        A power for the model to use in place of the maximum. Validation holds it fixed.
+
+    Returns
+    -------
+    BoxCox
+
+    References
+    ----------
+    Box and Cox (1964), "An analysis of transformations", *Journal of the Royal Statistical Society
+    B* 26.
+
+    Examples
+    --------
+    >>> found = regx.boxcox(regx.fit([1, 2, 3, 4, 5, 6], [1.1, 3.8, 9.3, 15.7, 25.4, 35.5]))
+    >>> found.rounded_name
+    'the square root'
     """
     fit = start_after(model, "boxcox", needs_all=("transformation", "columns")).fit
     if fit.has_offset:
@@ -63,12 +91,14 @@ def _search(bounds: Any, points: Any) -> BestPower:
     if not (
         len(ends) == 2
         and all(isinstance(end, Real) for end in ends)
-        and -20 <= ends[0] < ends[1] <= 20
+        and -_MOST_POWER <= ends[0] < ends[1] <= _MOST_POWER
     ):
-        raise ValueError(f"bounds is {bounds!r}; it must be (low, high), from -20 to 20")
-    least = math.ceil(4 * (ends[1] - ends[0])) + 1
-    points = max(least, 101) if points is None else points
-    if whole("points", points, max(least, 5)) > _MOST_POINTS:
+        raise ValueError(
+            f"bounds is {bounds!r}; it must be (low, high), from {-_MOST_POWER} to {_MOST_POWER}"
+        )
+    least = math.ceil(_POINTS_PER_UNIT * (ends[1] - ends[0])) + 1
+    points = max(least, _USUAL_POINTS) if points is None else points
+    if whole("points", points, max(least, _LEAST_POINTS)) > _MOST_POINTS:
         raise ValueError(f"points is {points:,}; the limit is {_MOST_POINTS:,}")
     return BestPower(float(ends[0]), float(ends[1]), int(points))
 

@@ -25,9 +25,38 @@ def _measure(name: str, doc: str | None = None) -> Any:
 
 
 class Path(Result):
-    """One entry for each model: the start and each step, or the best subset of each size.
+    """A selection's models: the start and each step, or the best subset of each size.
 
-    The arrays have a fixed length, and are padded with NaN. `reached` marks the real entries.
+    The arrays have a fixed length, and are padded with NaN. Q² and the p-values are optimistic,
+    since the same rows chose the terms.
+
+    Attributes
+    ----------
+    reached : array of shape (models,)
+        The mask of the real entries.
+    selected : array of shape (models, terms)
+        Each model's terms, as a mask.
+    moves : list of str
+        Each real model's step, as "+ x1", or for best subsets its terms.
+    size : array of shape (models,)
+        The number of terms.
+    rank, rss : arrays of shape (models,)
+        p, intercept included, and the residual sum of squares.
+    r2, r2_adj : arrays of shape (models,)
+        1 − RSS/TSS, and the same with each over its degrees of freedom.
+    press, q2 : arrays of shape (models,)
+        The sum of squared leave-one-out residuals, and 1 − PRESS/TSS.
+    aic, aicc, bic : arrays of shape (models,)
+        As `select` defines them.
+    cp : array of shape (models,)
+        RSS/s² + 2p − n, with the s² of the full model.
+    p_value : array of shape (models,)
+        That of each step's partial F test. NaN for best subsets.
+
+    Examples
+    --------
+    >>> regx.select(regx.fit("y ~ . - id", regx.example("hospital")), criterion="bic").path.moves
+    ['start', '+ x3', '+ x2', '+ x5']
     """
 
     _MEASURES: ClassVar = ("size", "rank", "rss", "r2", "q2", *CRITERIA, "p_value")
@@ -60,7 +89,8 @@ class Path(Result):
 
     @property
     def reached(self) -> Array:
-        return self.rss == self.rss
+        """The mask of the entries that are not padding."""
+        return ~self._ops.xp.isnan(self.rss)
 
     @derived
     def selected(self) -> Array:
@@ -80,6 +110,7 @@ class Path(Result):
         return ["start", *map("{} {}".format, signs, names[term])][: len(masks)]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, with `moves` and without the padding."""
         reached = np.flatnonzero(self._single().reached)
         fields = super().to_dict()
         return (
@@ -149,20 +180,22 @@ def _values(
     intercept: bool,
 ) -> dict[str, Array]:
     xp, n = ops.xp, ops.real(summary.n)
-    chosen, rss, rank = (a[0, ...] for a in search[:3])
-    padding = 0 * rss
-    rss = xp.where((rank == 0) & intercept, summary.tss + padding, rss * root.scale[0, -1] ** 2)
-    rank, press = rank + int(intercept) + padding, rss * xp.nan if press is None else press
+    chosen, scaled_rss, rank = search.chosen[0, ...], search.rss[0, ...], search.rank[0, ...]
+    # The search's RSS is NaN past its last model, and so is every measure.
+    tss_or_nan = ops.spoiled_by(scaled_rss, summary.tss)
+    rss = xp.where((rank == 0) & intercept, tss_or_nan, scaled_rss * root.scale[0, -1] ** 2)
+    rank = ops.spoiled_by(scaled_rss, rank + int(intercept))
+    press = xp.full_like(rss, xp.nan) if press is None else press
     variance = xp.where(factor.response.perfect, xp.nan, summary.sigma**2)
     tss = xp.where(summary.tss > 0, summary.tss, xp.nan)
     models = Models(rss, rank, press, n, tss, n - ops.real(has_constant), variance)
-    size = xp.sum(ops.real(chosen), axis=1) + padding
+    size = ops.spoiled_by(scaled_rss, xp.sum(ops.real(chosen), axis=1))
     return every_criterion(xp, models) | {"size": size, "rank": rank, "rss": rss}
 
 
 def _test_steps(ops: Ops, rss: Array, rank: Array, n: Array, *, by_steps: bool) -> Array:
     xp = ops.xp
-    rss_before, rank_before = (xp.concat([a[:1] * xp.nan, a[:-1]]) for a in (rss, rank))
+    rss_before, rank_before = (xp.concat([ops.full(1, xp.nan), a[:-1]]) for a in (rss, rank))
     share = ratio(ops, xp.minimum(rss, rss_before), xp.maximum(rss, rss_before))
     df = xp.where((rank != rank_before) & by_steps, abs(rank - rank_before), xp.nan)
     below = ops.real(n) - xp.maximum(rank, rank_before)
