@@ -21,6 +21,7 @@ from ._linalg.root import Root
 from ._model.fit import Fit
 from ._model.prediction import Interval
 from ._model.result import Status
+from ._pickling import restore
 from ._procedures.boxcox.boxcox import boxcox
 from ._procedures.boxcox.result import BoxCox
 from ._procedures.learned.learn import learn
@@ -41,6 +42,7 @@ from ._resampling.schemes import (
     Scheme,
 )
 from ._resampling.splits import Splits
+from ._storage.load import load
 from ._tables.files import read
 from ._tables.origin import ReadWarning
 from ._validation.bias_variance import BiasVariance, bias_variance
@@ -117,10 +119,12 @@ __all__ = [
     "hat_matrix",
     "influence",
     "learn",
+    "load",
     "plot",
     "read",
     "report",
     "resample",
+    "restore",
     "ridge",
     "robust",
     "scramble",

@@ -9,6 +9,8 @@ import dask
 import dask.array as da
 import numpy as np
 
+from regx._pickling import Tagged
+
 T = TypeVar("T")
 
 _FAN_IN = 4
@@ -23,7 +25,8 @@ class Blocks:
     changes: tuple[Callable[[Any, int], Any], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (Blocks, cloudpickle.dumps((self.parts, self.changes)))
+        code = cloudpickle.dumps((self.parts, self.changes))
+        return Tagged("Blocks", {"code": code}).__reduce__()
 
     def changed(self, change: Callable[[Any, int], Any]) -> "Blocks":
         return Blocks(self.parts, (*self.changes, change))
@@ -77,7 +80,7 @@ class _Steps:
     functions: tuple[Callable[[Any, int], Any], ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (_Steps, cloudpickle.dumps((self.functions,)))
+        return Tagged("BlockSteps", {"code": cloudpickle.dumps(self.functions)}).__reduce__()
 
     def __call__(self, block: Any, place: int) -> Any:
         for function in self.functions:
@@ -85,9 +88,13 @@ class _Steps:
         return block
 
 
-def _unpack(kind: Callable[..., T], fields: bytes) -> T:
+def unpack_blocks(code: bytes) -> Blocks:
     """The functions are closures, which only dask's own pickler can store."""
-    return kind(*cloudpickle.loads(fields))
+    return Blocks(*cloudpickle.loads(code))
+
+
+def unpack_steps(code: bytes) -> _Steps:
+    return _Steps(cloudpickle.loads(code))
 
 
 def _quietly(function: Callable[..., T], *arguments: Any) -> T:

@@ -8,6 +8,7 @@ import numpy as np
 from regx._backend.choice import is_array, ops_for, to_host
 from regx._backend.ops import Array, Ops
 from regx._backend.tree import Tree, map_leaves, register_pytrees
+from regx._pickling import Tagged
 
 T = TypeVar("T")
 
@@ -33,11 +34,11 @@ class Record(Tree):
         """The same record in numpy arrays."""
         return self if self._ops.name == "numpy" else self._map_arrays(to_host)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _for_pickle(self) -> Self | Tagged:
         # jax would unpickle float64 as float32 where x64 is off.
         if self._ops.name == "jax":
-            return _to_jax, (self.on_host(), self._ops.bits)
-        return _rebuild, (type(self), {n: self.__dict__[n] for n in self._arrays + self._statics})
+            return Tagged("OnJax", {"record": self.on_host(), "bits": self._ops.bits})
+        return self
 
 
 class derived(Generic[T]):
@@ -91,11 +92,7 @@ def _seal_all(value: T) -> T:
     return _seal(value) if type(value) is np.ndarray else map_leaves(_seal, value)
 
 
-def _rebuild(cls: type[T], values: dict[str, Any]) -> T:
-    return cls(**values)
-
-
-def _to_jax(record: Record, bits: int) -> Record:
+def to_jax(record: Record, bits: int) -> Record:
     ops = ops_for({}, "jax", f"float{bits}")
     with ops.scope():
         return record._map_arrays(ops.xp.asarray)

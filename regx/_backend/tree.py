@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
+from regx._pickling import stored
+
 T = TypeVar("T")
 
 
@@ -16,6 +18,7 @@ def static(default: Any = MISSING) -> Any:
     return field(default=default, metadata={"static": True})
 
 
+@stored
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 class Tree:
     """A subclass is a frozen dataclass of arrays, which may have `static` fields too."""

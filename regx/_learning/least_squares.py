@@ -14,8 +14,10 @@ from regx._learning.rows import RowBlock
 from regx._learning.sets import FullModel, Sets
 from regx._linalg import subsets, tableau
 from regx._linalg.deletion import press_of
+from regx._pickling import stored
 
 
+@stored
 @dataclass(frozen=True)
 class LeastSquares:
     """On the columns that the sets allow."""

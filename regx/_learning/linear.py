@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops, ops_of
+from regx._pickling import stored
 
 
 class Dependence(NamedTuple):
@@ -19,6 +20,7 @@ class Dependence(NamedTuple):
     spread: Array  # (…, p) the columns' typical sizes, the same for every model
 
 
+@stored
 class Linear(NamedTuple):
     """A batch of linear predictors: intercept + slopes·(x − origin).
 

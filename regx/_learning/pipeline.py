@@ -8,8 +8,10 @@ from typing import Any
 from regx._learning.errors import own_rss
 from regx._learning.fitted import Fitted, ModelPath, Predictor, Step
 from regx._learning.protocols import Learner, cells_of, name_of
+from regx._pickling import stored
 
 
+@stored
 @dataclass(frozen=True, init=False)
 class Pipeline:
     """A learner that runs several in turn. The last one makes the model.

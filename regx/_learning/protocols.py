@@ -6,9 +6,11 @@ from regx._backend import Array
 from regx._learning.fitted import Fitted
 from regx._learning.linear import Linear
 from regx._linalg.root import Root
+from regx._pickling import stored
 from regx._resampling.schemes import Scheme
 
 
+@stored
 class TrainingRows(NamedTuple):
     """The rows of a batch of training sets. They share X, and differ in their weights.
 

@@ -11,11 +11,13 @@ from regx._learning.fitted import Fitted, ModelPath, Step
 from regx._learning.protocols import Learner, cells_of, name_of
 from regx._learning.sets import Sets
 from regx._linalg.limits import LIMITS
+from regx._pickling import stored
 from regx._resampling.schemes import KFold, LeaveOneOut, Scheme
 
 TuningRule = Literal["min", "1se"]
 
 
+@stored
 @dataclass(frozen=True)
 class Tuned:
     """A learner that takes from another's path the model that predicts held-out rows best.

@@ -9,11 +9,13 @@ from regx._backend import Array, Ops
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
 from regx._linalg.rows import Augmented, block_rows, weigh
+from regx._pickling import stored
 
 # Past this amplification of rounding, the inverse of the fit's transform is not good enough.
 _INVERTIBLE = 1e2
 
 
+@stored
 class Root(NamedTuple):
     """A square root of each training set's correlation matrix, with the response last.
 

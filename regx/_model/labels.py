@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from regx._backend.options import listing
+from regx._pickling import stored
 
 
 class Source(Protocol):
@@ -46,6 +47,7 @@ class Source(Protocol):
         """What a reader should know of how a name was matched to a column."""
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The labels of a fit's rows, and of those dropped from its table."""
@@ -75,9 +77,8 @@ class Rows:
 
         return re.sub(rf"\b([Rr]ows? )((?:{name})(?:, (?:{name}))*)(?!\w)", relabelled, text)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        rows = self.unnamed or self
-        return Rows, (rows.labels, rows.dropped, rows.notes)
+    def _for_pickle(self) -> "Rows":
+        return self.unnamed or self
 
     def __copy__(self) -> Self:
         return self

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Self
 
 from regx import _display
 from regx._backend import Array, Ops, Record
+from regx._pickling import stored
 
 
+@stored
 class Status(IntFlag):
     """Why a result is all NaN. Outside a jax transformation these are raised instead."""
 

@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
+from regx._pickling import stored
+
 Severity = Literal["problem", "warning", "note", "good"]
 SEVERITIES: tuple[Severity, ...] = ("problem", "warning", "note", "good")
 
 
+@stored
 class Finding(NamedTuple):
     """One thing to know about a model. A problem or a warning is an alarm."""
 

@@ -10,6 +10,7 @@ from regx._backend.options import choose
 from regx._diagnostics.unusual import RULES
 from regx._learning.procedure import Procedure, base_of
 from regx._model.fit import Fit
+from regx._pickling import stored
 from regx._report import exports, faults, predictions
 from regx._report.evidence import Evidence, gather
 from regx._report.files import format_of, refuse_overwriting, replacing
@@ -28,6 +29,7 @@ _RULES = (
 )
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """A model's findings, and the results behind them. Make one with `regx.report`."""
@@ -85,14 +87,14 @@ class Report:
             else:
                 file.write(f"{self if kind == 'txt' else self.to_html()}\n")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _for_pickle(self) -> "Report":
         """Like any pickle, it names no row by a column that the model does not use."""
         findings, evidence = self.findings, self.evidence
         if rows := base_of(evidence.model)._labels.rows:
             findings = tuple(Finding._make(map(rows.without_names, each)) for each in findings)
             missing = {name: rows.without_names(why) for name, why in evidence.missing.items()}
             evidence = replace(evidence, missing=missing)
-        return Report, (findings, evidence, self.recipe)
+        return Report(findings, evidence, self.recipe)
 
     def __copy__(self) -> "Report":
         return replace(self)

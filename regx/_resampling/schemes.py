@@ -12,6 +12,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, ops_for, stream
 from regx._backend.options import choose, share, whole, within_memory
+from regx._pickling import stored
 from regx._resampling.plan import bind, counts_for, places_in
 from regx._resampling.splitter import Splitter
 
@@ -20,6 +21,7 @@ FoldOrder = Literal["random", "blocks", "venetian"]
 _COUNT_BYTES = 12
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Scheme:
     #: A label for each input row, or a column's name. Rows with one label move together.

@@ -8,10 +8,12 @@ import numpy as np
 
 from regx._backend import Array, Ops, ops_for
 from regx._model.labels import require_same_rows
+from regx._pickling import stored
 from regx._resampling.groups import one_grouping
 from regx._resampling.plan import Draws, Plan, Plannable, bind, draw, to_score
 
 
+@stored
 @dataclass(frozen=True)
 class Splitter:
     """A scheme and a seed, for scikit-learn's `cv=`. Make one with `scheme.splitter(seed)`."""

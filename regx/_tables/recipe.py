@@ -31,9 +31,6 @@ class Recipe:
     #: Whether each term's columns are followed by those that it takes when other terms leave.
     has_spares: bool = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recipe, (self.terms, self.intercept, self.learned, self.has_spares)
-
     @cached_property
     def needed(self) -> list[str]:
         """The table's columns that it reads."""

@@ -1,7 +1,7 @@
 """What a fit remembers of its table, to encode new rows and to look up columns."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from regx._backend.choice import to_host
 from regx._model.labels import Labels, Rows, name_rows
+from regx._pickling import stored
 from regx._tables.cells import as_numbers, refuse_two_spellings
 from regx._tables.code import factor_columns
 from regx._tables.frames import as_frame, is_table
@@ -22,6 +23,7 @@ from regx._tables.spellings import refuse_lost_spelling
 from regx._tables.tokens import spelled
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class TableSource:
     """A fit's table, and how to encode new rows the same way."""
@@ -108,12 +110,11 @@ class TableSource:
     def notes_on(self, name: str) -> list[str]:
         return case_notes(matched(self.table, [name], self.twins))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _for_pickle(self) -> Self:
         """A pickle travels, so it holds only the columns that the model uses."""
         used = matched(self.table, [*dict.fromkeys(self.response.needed + self.needed)]).values()
         is_whole = self.is_whole and len(used) == self.table.shape[1]
-        slim = replace(self, table=only_columns(self.table, list(used)), is_whole=is_whole)
-        return TableSource, tuple(getattr(slim, field.name) for field in fields(slim))
+        return replace(self, table=only_columns(self.table, list(used)), is_whole=is_whole)
 
     def __copy__(self) -> Self:
         return self
