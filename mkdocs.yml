@@ -14,6 +14,7 @@ nav:
       - honest-validation.md
       - qsar.md
       - plots.md
+      - saving.md
   - Tools:
       - command-line.md
       - sklearn.md
