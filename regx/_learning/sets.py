@@ -223,6 +223,8 @@ class Sets(InKernel, ABC):
                 f"{self.size} and p is {data.origin.shape[0]}"
             )
         scale, mean = (a[:, None, :] if coef.ndim == 3 else a for a in (root.scale, root.mean))
+        if self.columns is not None:  # The others are 0 in the root, but not in new rows.
+            coef = xp.where(self.columns[:, None, :] if coef.ndim == 3 else self.columns, coef, 0.0)
         slopes = coef * (scale[..., -1:] / scale[..., :-1])
         usable = xp.where(xp.isnan(slopes), 0.0, slopes)
         intercept = mean[..., -1] - xp.vecdot(usable, mean[..., :-1])

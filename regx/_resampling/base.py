@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from regx._backend import Array, BackendName, Ops, Seed, ops_for, stream
 from regx._backend.options import whole, within_memory
+from regx._pickling import stored
 from regx._resampling.plan import bind, counts_for
 from regx._resampling.splitter import Splitter
 
@@ -16,6 +17,7 @@ _COUNT_BYTES = 12
 _MOST_BELOW = 2**31 - 1
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Scheme:
     #: A label for each input row, or a column's name. Rows with one label move together.

@@ -8,6 +8,7 @@ import numpy as np
 
 from regx._backend import Array, Ops, Seed, ops_for
 from regx._model.labels import require_same_rows
+from regx._pickling import stored
 from regx._resampling.groups import one_grouping
 from regx._resampling.plan import Draws, Plan, Plannable, bind, draw, to_score
 
@@ -19,6 +20,7 @@ class CrossValidator(Protocol):
         """Each split's training rows and test rows."""
 
 
+@stored
 @dataclass(frozen=True)
 class Splitter:
     """A scheme and a seed, for scikit-learn's `cv=`. Make one with `scheme.splitter(seed)`."""

@@ -14,6 +14,7 @@ class PCR:
         xp, root, k = sets.xp, sets.root(), self.most
         X, y = root.vectors[:, :-1, :], root.vectors[:, -1:, :]
         loadings, lengths, scores = xp.linalg.svd(X, full_matrices=False)
+        lengths = xp.where(lengths > 1e-5, lengths, xp.inf)  # Past the rank, add nothing.
         along = (y @ scores[:, :k, :].mT) / lengths[:, None, :k]
         steps = (along * loadings[:, :, :k]).mT
         coef = xp.cumulative_sum(steps, axis=1, include_initial=True)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import regx
+from tests.learning.pcr import PCR
 from tests.oracle import assert_close, problem
 
 pytest.importorskip("sklearn")
@@ -116,3 +117,14 @@ def test_refusals():
         regx.learn(regx.ridge(fit), PIPELINE)
     with pytest.raises(TypeError, match="coefficients"):
         regx.resample(regx.learn(fit, PIPELINE), regx.KFold(3))
+
+
+def test_a_selection_that_keeps_no_term_leaves_the_mean():
+    best = regx.select(regx.fit(X, np.cos(np.arange(30) ** 2)), criterion="bic")
+    expected = regx.validate(best, regx.KFold(5))
+    assert not best.selected.any()
+    for learner in (LinearRegression(), regx.Tuned(PCR(1), regx.KFold(3))):
+        model = regx.learn(best, learner)
+        assert_close(model.fitted, best.fitted, 1e-12)
+        found, empty = regx.validate(model, regx.KFold(5)), ~expected.choices.selected.any(axis=1)
+        assert_close(found.mse_by_resample[empty], expected.mse_by_resample[empty], 1e-10)

@@ -17,7 +17,7 @@ _CELLS = 1 << 22
 
 
 class Estimators(Tree):
-    """The predictor: each set's fitted estimator, or None where it has no rows."""
+    """Each set's fitted estimator; or a number if it has no columns, None if no rows."""
 
     fitted: Array  # (B,) of objects
     columns: Array  # (B, p) a mask of those that each was given
@@ -27,7 +27,9 @@ class Estimators(Tree):
         found = np.full((len(self.fitted), X.shape[1]), np.nan, X.dtype)
         for place, (estimator, columns) in enumerate(zip(self.fitted, self.columns, strict=True)):
             rows = X[place % len(X)][:, columns]
-            if estimator is not None and (complete := np.isfinite(rows).all(axis=1)).any():
+            if isinstance(estimator, float):
+                found[place] = estimator
+            elif estimator is not None and (complete := np.isfinite(rows).all(axis=1)).any():
                 given = _as_given(rows[complete], self.names, columns)
                 found[place, complete] = np.reshape(estimator.predict(given), complete.sum())
         return found
@@ -50,7 +52,11 @@ class OfEstimator:
         X, responses, weights, counts = sets.rows(every_column=True)
         columns = np.ones((sets.size, X.shape[1]), bool) if sets.columns is None else sets.columns
         fitted = np.full(sets.size, None, object)
-        for place in np.flatnonzero(weights.any(axis=1) & columns.any(axis=1)):
+        for place in np.flatnonzero(weights.any(axis=1)):
+            if not columns[place].any():  # A selection kept no term.
+                mean = np.average(responses[place], weights=weights[place])
+                fitted[place] = float(mean) if sets.intercept else 0.0
+                continue
             rows = np.repeat(np.arange(len(X)), (counts[place] * (weights[place] > 0)).astype(int))
             options = {}
             if self.weight_keyword:
