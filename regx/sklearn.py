@@ -18,7 +18,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "regx.sklearn needs scikit-learn 1.6 or later: pip install -U scikit-learn"
+        "regx.sklearn needs scikit-learn 1.7 or later: pip install -U scikit-learn"
     ) from error
 
 __all__ = ["Regressor", "SubsetSelector"]

@@ -120,7 +120,7 @@ class JaxOps(JaxLoops):
         def known(value: Array, x: Array, rest: Arrays) -> Array:
             return value
 
-        def derivative(primals: Any, tangents: Any) -> Arrays:
+        def derivative(primals: Any, tangents: Any) -> tuple[Array, Array]:
             _, x, rest = primals
             return known(*primals), slope(x, *rest) * self.real(tangents[1])
 
@@ -260,7 +260,7 @@ def _with_no_derivative(array: Array) -> Array:
 
 
 @_with_no_derivative.defjvp
-def _(primals: Arrays, tangents: Arrays) -> Arrays:
+def _(primals: Arrays, tangents: Arrays) -> tuple[Array, Array]:
     raise TypeError(NO_DERIVATIVE)
 
 

@@ -11,7 +11,7 @@ from regx._backend import Ops, derived
 from regx._backend.tree import static
 from regx._dask.fit import BlockFit
 from regx._diagnostics.influence import Influence, influence, influence_of
-from regx._diagnostics.unusual import Rules, Unusual, unusual_of
+from regx._diagnostics.unusual import Rules, RulesName, Unusual, unusual_of
 from regx._display import Description, Table, to_frame
 from regx._model.fit import Fit
 
@@ -92,7 +92,7 @@ def _influence(fit: Any) -> BlockInfluence:
 
 
 @unusual_of.register(BlockFit)
-def _unusual(fit: Any, rules: str, chosen: Rules) -> BlockUnusual:
+def _unusual(fit: Any, rules: RulesName, chosen: Rules) -> BlockUnusual:
     of_part = partial(_of_part, rules, chosen)
     names = "outlier", "high_leverage", "influential"
     masks = fit._each_row(lambda part: tuple(map(vars(of_part(part)).get, names)))
@@ -101,7 +101,7 @@ def _unusual(fit: Any, rules: str, chosen: Rules) -> BlockUnusual:
     return BlockUnusual(**fields)
 
 
-def _of_part(rules: str, chosen: Rules, part: Fit) -> Unusual:
+def _of_part(rules: RulesName, chosen: Rules, part: Fit) -> Unusual:
     return unusual_of(part, rules, chosen)
 
 

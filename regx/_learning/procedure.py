@@ -140,7 +140,14 @@ class Procedure(Result):
     def predict(self, new: Any) -> Array:
         """Predictions on the response's own scale.
 
-        An array has all the original columns. A table needs only those of the selected terms.
+        Parameters
+        ----------
+        new : array or table
+            An array has all the original columns. A table needs only those of the selected terms.
+
+        Returns
+        -------
+        array of shape (rows,)
         """
         values = self._ops.run(predict_rows, predictor_of(self), encoded(self, new)[0])
         return plus_offset(self._ops, values, self.base._source, new)
@@ -155,6 +162,15 @@ class Procedure(Result):
         """Those of its `fit`, on the response's own scale. They ignore that choices were made.
 
         After Box-Cox, `mean` is a median, and `stderr` stays on the transformed scale.
+
+        Parameters
+        ----------
+        new, kind, level, weights
+            As for `Fit.predict_interval`.
+
+        Returns
+        -------
+        Interval
         """
         ops, fit, onward = self._ops, final_fit(self, "has no intervals"), onward_of(self)
         design, rows = encoded(self, new)

@@ -107,7 +107,13 @@ class Report:
         return self._html(whole=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write .html, .json, .txt, or .csv with a line for each row: all of the file, or none."""
+        """Write the report to a file: all of it, or none.
+
+        Parameters
+        ----------
+        path : str or path
+            Its ending chooses the format: .html, .json, .txt, or .csv with a line for each row.
+        """
         kind = format_of(path)
         refuse_overwriting(path, self.evidence.inputs)
         with replacing(path) as file:

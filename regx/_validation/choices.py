@@ -38,6 +38,8 @@ class Choices(Result):
 
     Attributes
     ----------
+    terms : tuple of str
+        The names of all the terms.
     selected : array of shape (resamples, terms)
         The terms that each resample chose.
     inclusion : array of shape (terms,)
@@ -97,7 +99,13 @@ class Choices(Result):
         return self._made[name].values if name in self._made else None
 
     def frequent_models(self, most: int = 5) -> list[tuple[tuple[str, ...], float]]:
-        """The terms of the models chosen most often, and their shares. Eager only."""
+        """The terms of the models chosen most often, and their shares. Eager only.
+
+        Parameters
+        ----------
+        most : int, default 5
+            How many models to give.
+        """
         host = self._single()
         if host.selected is None:
             return []

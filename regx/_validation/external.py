@@ -62,7 +62,7 @@ class External(Result):
         y and f.
     leverage : array of shape (rows,), or None
         x(XᵀX)⁻¹xᵀ on the model's own columns, and NaN outside their span. For a ridge it is the
-        prediction's variance over σ². It is None for a model that is not linear in y.
+        prediction's variance over σ². It is None for a learner that gives no `smoother`.
     leverage_cutoff : float or None
         3p/n, three times the training rows' mean leverage.
     in_domain : array of shape (rows,), or None
@@ -140,7 +140,7 @@ class External(Result):
                 f"Not scored, for a missing cell or no prediction: {self._labels.name_rows(lost)}."
             )
         if self.in_domain is None:
-            notes.append("This model is not linear in y, so it has no leverage and no domain.")
+            notes.append("This learner gives no leverage, so the applicability domain is unknown.")
         elif (outside := ~self.in_domain & ~lost).any():
             notes.append(
                 f"Outside the domain, with a leverage above {self.leverage_cutoff:.3g}, and scored "

@@ -120,7 +120,7 @@ def test_refusals():
 
 
 def test_a_selection_that_keeps_no_term_leaves_the_mean():
-    best = regx.select(regx.fit(X, np.cos(np.arange(30) ** 2)), criterion="bic")
+    best = regx.select(regx.fit(X, regx.fit(X, Y).residuals + 3), criterion="bic")
     expected = regx.validate(best, regx.KFold(5))
     assert not best.selected.any()
     for learner in (LinearRegression(), regx.Tuned(PCR(1), regx.KFold(3))):

@@ -1,4 +1,4 @@
-"""Every procedure's PRESS keeps its digits beside a leverage near 1, and its rank among neighbours."""
+"""Procedures keep their digits beside a leverage near 1, and among columns that are very alike."""
 
 import numpy as np
 import pytest

@@ -115,7 +115,16 @@ class BoxCox(Procedure):
         )
 
     def profile(self, lam: Any) -> Array:
-        """The log-likelihood at any powers. Under jax it can be differentiated, at 0 too."""
+        """The log-likelihood at any powers. Under jax it can be differentiated, at 0 too.
+
+        Parameters
+        ----------
+        lam : float or array
+
+        Returns
+        -------
+        array of the same shape
+        """
         base, ops = self.base, self._ops
         with ops.scope():
             lam = move(ops, as_array("lam", lam))

@@ -32,8 +32,8 @@ class Learned(Procedure):
     ----------
     choices : dict
         What the learner chose on all the rows, by name.
-    r2 : float
-        1 − RSS/TSS on its own rows. After Box-Cox, that is on the transformed scale.
+    rss, r2 : float
+        RSS and 1 − RSS/TSS on its own rows. After Box-Cox, they are on the transformed scale.
     coef : array of shape (coefficients,)
         For a linear predictor: on the columns' own scales, intercept first.
     complexity : array of shape (K,)

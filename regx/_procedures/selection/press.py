@@ -40,7 +40,7 @@ class _Trail(NamedTuple):
 class _Retracing(NamedTuple):
     table: tableau.Tableau
     at: Array  # the model that it is moving to
-    count: Array  # of the moves so far
+    moves: Array  # so far
     trail: _Trail
 
 
