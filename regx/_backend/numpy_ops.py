@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Generator
 from functools import cache, lru_cache, partial
+from threading import get_ident
 from typing import Any
 
 import numpy as np
 
 from regx._backend import threads
-from regx._backend.ops import Array, Ops, T
+from regx._backend.ops import Array, Ops, R, T, Tick
 from regx._backend.tree import leaves
+
+# With more batches than this, each thread reserves so many pieces of so many bytes for them.
+_BATCHES_TO_RESERVE, _PIECES, _PIECE_BYTES = 3, 280, 120 << 10
+# OpenBLAS shares among its threads a product with more terms than this, or a dot of more rows.
+_THREADED_PRODUCT, _THREADED_ROWS = 1 << 18, 10_000
+# On so few columns, its threads gain less than blocks do.
+_THIN = 64
 
 
 class _Namespace:
@@ -84,6 +92,20 @@ class NumpyOps(Ops):
     def one_at_a_time(self) -> Ops:
         return _OneAtATime(self.bits)
 
+    def over_resamples(
+        self, kernel: Callable[..., tuple[R, T]], total: int, size: int, tick: Tick | None
+    ) -> tuple[R, T]:
+        if total <= _BATCHES_TO_RESERVE * size:
+            return super().over_resamples(kernel, total, size, tick)
+        reserved: dict[int, Array] = {}
+
+        def with_room(*arrays: Any) -> tuple[R, T]:
+            if (thread := get_ident()) not in reserved:
+                reserved[thread] = _reserve()
+            return kernel(*arrays)
+
+        return super().over_resamples(with_room, total, size, tick)
+
     def ordered_map(self, function: Callable[[int], T], items: range) -> Generator[T]:
         return threads.ordered_map(function, items)
 
@@ -153,6 +175,15 @@ class _OneAtATime(NumpyOps):
     ordered_map = Ops.ordered_map
 
 
+def _reserve() -> Array:
+    """Keep room for this thread's temporary arrays, for as long as the result is kept.
+
+    glibc hands the free end of its heap back to the system, so each batch would pay for fresh
+    pages: up to a third of its time. The last of many small pieces keeps the others' room in hand.
+    """
+    return [np.empty(_PIECE_BYTES, np.uint8) for _ in range(_PIECES)][-1]
+
+
 def _or_nan(function: Callable[..., Array], *matrices: Array) -> Array:
     """NaN for each member that fails, where numpy raises for the whole batch."""
     try:
@@ -167,7 +198,10 @@ def _is_tall_and_thin(arrays: tuple[Any, ...]) -> bool:
     """Of the first matrix among them."""
     for array in leaves(arrays):
         if isinstance(array, np.ndarray) and array.ndim == 2:
-            return bool(array.size > 4096 and array.shape[1] <= 64)
+            rows, columns = array.shape
+            return columns <= _THIN and (
+                rows > _THREADED_ROWS or rows * columns**2 > _THREADED_PRODUCT
+            )
     return False
 
 

@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
+from numpy import ndarray
+
 from regx._pickling import stored
 
 T = TypeVar("T")
+_SEQUENCES = (tuple, list)
 
 
 def static(default: Any = MISSING) -> Any:
@@ -53,7 +56,9 @@ def register_pytrees() -> None:
 def map_leaves(function: Callable[..., Any], tree: T, *others: Any) -> T:
     """A tree of the same shape, with `function` of each leaf and of its match in the `others`."""
     found: Any
-    if isinstance(tree, tuple | list):
+    if tree is None or type(tree) is ndarray:  # The usual cases first, for speed
+        found = tree if tree is None else function(tree, *others)
+    elif isinstance(tree, _SEQUENCES):
         found = [map_leaves(function, *group) for group in zip(tree, *others, strict=True)]
         found = type(tree)(*found) if hasattr(tree, "_fields") else type(tree)(found)
     elif isinstance(tree, dict):
@@ -64,16 +69,21 @@ def map_leaves(function: Callable[..., Any], tree: T, *others: Any) -> T:
             found[name] = map_leaves(function, *(vars(each)[name] for each in (tree, *others)))
         found = type(tree)(**found)
     else:
-        found = None if tree is None else function(tree, *others)
+        found = function(tree, *others)
     return found  # type: ignore[no-any-return]
 
 
 def leaves(tree: Any) -> Iterator[Any]:
     if isinstance(tree, Tree):
         tree = [vars(tree)[name] for name in tree._arrays]
-    if isinstance(tree, tuple | list | dict):
-        for branch in tree.values() if isinstance(tree, dict) else tree:
-            yield from leaves(branch)
+    elif isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, _SEQUENCES):
+        for branch in tree:
+            if type(branch) is ndarray:
+                yield branch
+            elif branch is not None:
+                yield from leaves(branch)
     elif tree is not None:
         yield tree
 
