@@ -12,6 +12,7 @@ nav:
       - boxcox.md
       - ridge.md
       - honest-validation.md
+      - learn.md
       - qsar.md
       - plots.md
       - saving.md

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The public names are listed in __init__.pyi. Each part loads on first use.
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
