@@ -10,6 +10,7 @@ SUITES = {
     "limits": "import time, small fits, compilation and memory",
     "sweep": "every backend and interface, on shapes that nothing was tuned to",
     "scaling": "ten times the rows, and ten times the resamples, on each backend",
+    "host": "validation beside another thread, and with the allocator tuned",
     "dask": "data larger than memory on two worker processes, and dask's own lstsq",
     "accuracy": "correct digits on NIST's certified regressions",
     "gpu": "regx beside hand-written cupy and jax on a GPU",

@@ -41,6 +41,7 @@ COMPILED = [
     ("bootstrap, 10,000", 10_000, "regx.validate(regx.fit(X, y), regx.Bootstrap(10_000))"),
     ("bootstrap, 500", 300_000, "regx.validate(regx.fit(X, y), regx.Bootstrap(500))"),
 ]
+PROCEDURES = {"selection by PRESS": partial(regx.select, criterion="press"), "Box-Cox": regx.boxcox}
 MEMORY = [
     (1_000_000, 50, None),
     (1_000_000, 50, regx.KFold(10, repeats=2)),
@@ -69,10 +70,20 @@ def run(only):
             seconds = fresh(FIRST_CALL.format(rows=rows, job=job, jit=jit))
             report(f"compilation, {how}: {name}, {rows:,} × 20", seconds, 3)
     for rows, columns, scheme in MEMORY if only in "memory" else ():
-        X, y = problem(rows, columns)
-        peak, limit = peak_bytes(partial(work, X, y, scheme)), 3 * (X.nbytes + y.nbytes) + 256e6
-        name = f"peak memory, results included: {scheme or 'influence'}, {rows:,} × {columns}"
-        row(name, f"{peak / 1e6:,.0f} MB", f"{limit / 1e6:,.0f} MB, {verdict(peak <= limit)}")
+        memory(scheme or "influence", partial(work, scheme=scheme), rows, columns)
+    for name, step in PROCEDURES.items() if only in "memory" else ():
+        memory(f"{name} in 5 folds", partial(repeated, step), 1_000_000, 10)
+
+
+def memory(job_name, job, rows, columns):
+    X, y = problem(rows, columns)
+    peak, limit = peak_bytes(partial(job, X, y)), 3 * (X.nbytes + y.nbytes) + 256e6
+    name = f"peak memory, results included: {job_name}, {rows:,} × {columns}"
+    row(name, f"{peak / 1e6:,.0f} MB", f"{limit / 1e6:,.0f} MB, {verdict(peak <= limit)}")
+
+
+def repeated(step, X, y):
+    return regx.validate(step(regx.fit(X, y - y.min() + 1)), regx.KFold(5), progress=False)
 
 
 def work(X, y, scheme):

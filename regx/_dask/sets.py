@@ -64,11 +64,11 @@ class BlockSets(Sets):
         self.fit, self.counts, self.batch = fit, counts, batch
 
     @property
-    def has_own_weights(self) -> bool:
+    def has_fit_weights(self) -> bool:
         return self.counts is None
 
     @property
-    def has_own_response(self) -> bool:
+    def has_fit_response(self) -> bool:
         return not self.transforms
 
     @property
@@ -79,7 +79,7 @@ class BlockSets(Sets):
         return self.fit.gather(self.visitor.add_up(function, arrays, width), add_trees)
 
     def add_up_left_out(self, function: Callable[..., T], *arrays: Any, width: int) -> T:
-        if not (self.has_own_weights and self.has_own_response):
+        if not (self.has_fit_weights and self.has_fit_response):
             raise self._needs_memory("repeating a choice by leave-one-out error")
         data, matrix = self.data, self.projection.matrix[:, :, int(self.intercept) :]
 
@@ -99,14 +99,14 @@ class BlockSets(Sets):
 
     def _vectors(self) -> Vectors:
         """The sets that lose rank, or have their own response, take one more pass together."""
-        data, is_own = self.data, self.has_own_weights
+        data, is_own = self.data, self.has_fit_weights
         cholesky, total = (
             (None, data.factor.design.total) if is_own else (self.cholesky, self.moments.total)
         )
         found = roots.from_basis(data, self.size, cholesky, total, None)
         if is_own:
-            found = found._replace(distinct=self._own_distinct())
-        trusted = np.full(self.size, self.has_own_response) & (is_own or self.cholesky.trusted)
+            found = found._replace(distinct=self._distinct_in_fit())
+        trusted = np.full(self.size, self.has_fit_response) & (is_own or self.cholesky.trusted)
         if not len(places := np.flatnonzero(~trusted)):
             return found
         own = self._from_rows(places)
@@ -131,7 +131,7 @@ class BlockSets(Sets):
         vectors = (upper[:, first:, first:] / self.unit).mT
         mean = upper[:, 0, 1:] / upper[:, 0, :1] if first else np.zeros_like(upper[:, 0, :])
         total = (
-            self.data.factor.design.total if self.has_own_weights else self.moments.total[places]
+            self.data.factor.design.total if self.has_fit_weights else self.moments.total[places]
         )
         return Vectors(vectors, mean, total, used)
 

@@ -27,7 +27,7 @@ from regx._resampling.plan import Plan
 from regx._resampling.schemes import Bootstrap, LeaveOneOut, Scheme
 from regx._validation import estimates, of_learner
 from regx._validation.choices import Chosen, choices_of
-from regx._validation.of_learner import RowTotals, Scored
+from regx._validation.of_learner import FinalModels, RowTotals
 from regx._validation.of_least_squares import tally_rows
 from regx._validation.tally import Tally
 from regx._validation.validate import Figures, Run, run
@@ -83,7 +83,7 @@ def _resampled(fit: BlockFit, asked: Run) -> Figures:
     steps = [Step(LeastSquares())] if isinstance(model, Fit) else map(pipeline_of, asked.models)
     fitted = [step.fit(sets) for step in steps]
     models, path = (
-        [Scored.of(sets, each) for each in fitted],
+        [FinalModels.of(sets, each) for each in fitted],
         of_learner.path_to_score(sets, fitted[0]),
     )
     own = predictor_of(model) if isinstance(plan.scheme, Bootstrap) else None
@@ -110,7 +110,7 @@ class _Scorer(NamedTuple):
     """Scores every resample's models on one block. It goes to the workers."""
 
     visitor: Visitor
-    models: list[Scored]
+    models: list[FinalModels]
     path: tuple[Predictor, Array] | None  # and which of its models each resample reached
     own: Predictor | None  # for a bootstrap: the model of all the rows
 
@@ -147,7 +147,9 @@ class _Scorer(NamedTuple):
             by_row, by_resample = [add_trees([*by_row, rows])], [*by_resample, resamples]
         return by_row[0], side_by_side(by_resample)
 
-    def _score(self, ops: Ops, models: list[Scored], path: Any, held: HeldOut) -> tuple[Any, Any]:
+    def _score(
+        self, ops: Ops, models: list[FinalModels], path: Any, held: HeldOut
+    ) -> tuple[Any, Any]:
         found = [of_learner.score_rows(ops, held, each, self.own is not None) for each in models]
         along_path = path and held_out_errors(ops, held, *path)
         by_row = [errors.by_row(ops, None) for errors, _ in found]

@@ -15,7 +15,7 @@ from regx._resampling.loop import Collected, Draw, Resamples, Responses
 from regx._resampling.plan import Draws, Plan
 
 
-def over_resamples(
+def fit_resamples(
     ops: Ops,
     step: Step,
     data: MemoryData,

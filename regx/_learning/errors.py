@@ -123,7 +123,7 @@ def _own_squares(block: RowBlock, predictor: Predictor) -> Array:
 
 
 def _gram_pays(sets: MemorySets, predictor: Predictor, count: int) -> bool:
-    if not (isinstance(predictor, Linear) and sets.has_own_response and sets.is_tall):
+    if not (isinstance(predictor, Linear) and sets.has_fit_response and sets.is_tall):
         return False
     rows = sets.data.rows
     is_at_hand = sets.held is not None or rows.pairs is not None

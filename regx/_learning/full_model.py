@@ -37,9 +37,9 @@ def response_part(sets: RowSets) -> ResponsePart:
 
 def full_model(sets: RowSets) -> FullModel:
     ops, xp = sets.ops, sets.ops.xp
-    if sets.has_own_weights:
+    if sets.has_fit_weights:
         remainder, residuals = (array[None, :] for array in sets.data.left_out)
-        if sets.has_own_response:
+        if sets.has_fit_response:
             return FullModel(remainder, residuals)
     else:
         remainder = _remainder(sets)
@@ -63,7 +63,7 @@ def full_model(sets: RowSets) -> FullModel:
 
 def add_up_left_out(sets: RowSets, function: Callable[..., T], arrays: Any, width: int) -> T:
     """`Sets.add_up_left_out`."""
-    if not (sets.has_own_weights or sets.is_tall):
+    if not (sets.has_fit_weights or sets.is_tall):
         return _on_wide_rows(sets, function, arrays)
     shared, matrix = sets.projection
     matrix = matrix[:, :, int(sets.intercept) :]

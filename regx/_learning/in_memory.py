@@ -44,11 +44,11 @@ class MemorySets(RowSets):
         self.by_row, self.held, self.groups = by_row, held, groups
 
     @property
-    def has_own_weights(self) -> bool:
+    def has_fit_weights(self) -> bool:
         return self.by_row.counts is self.by_row.weights is self.held is None
 
     @property
-    def has_own_response(self) -> bool:
+    def has_fit_response(self) -> bool:
         return self.by_row.response is None and not self.transforms
 
     @property
@@ -94,7 +94,7 @@ class MemorySets(RowSets):
         return full_model.add_up_left_out(self, function, arrays, width)
 
     def prepare_left_out(self) -> None:
-        if self.has_own_weights or self.is_tall:
+        if self.has_fit_weights or self.is_tall:
             _ = self.projection, self.full_model
 
     @remembered
@@ -133,7 +133,7 @@ class MemorySets(RowSets):
 
     @remembered
     def n(self) -> Array:
-        if self.has_own_weights or self.is_tall:
+        if self.has_fit_weights or self.is_tall:
             return super().n
         n = self.xp.sum(self.whole_block.copies, axis=1)
         return self.xp.broadcast_to(n, (self.size,))
@@ -171,12 +171,12 @@ class MemorySets(RowSets):
 
     def _vectors(self) -> Vectors:
         data, ops = self.data, self.ops
-        if not (self.has_own_weights or self.is_tall):
+        if not (self.has_fit_weights or self.is_tall):
             return self._from_rows()
-        changed = None if self.has_own_response else full_model.response_part(self)
-        if self.has_own_weights:
+        changed = None if self.has_fit_response else full_model.response_part(self)
+        if self.has_fit_weights:
             found = roots.from_basis(data, self.size, None, data.factor.design.total, changed)
-            return found._replace(distinct=self._own_distinct())
+            return found._replace(distinct=self._distinct_in_fit())
         found = roots.from_basis(data, self.size, self.cholesky, self.moments.total, changed)
 
         def from_own_rows(sets: Array) -> Vectors:
@@ -271,12 +271,12 @@ class MemorySets(RowSets):
         ops, other = self.ops, self._changed(weights=True, response=True)
         other.data = self.data.without_derivatives()
         other.by_row, other.transforms = ops.constant((self.by_row, self.transforms))
-        if self.is_tall and not self.has_own_weights:
+        if self.is_tall and not self.has_fit_weights:
             other.moments = ops.constant(self.moments)
         return other
 
-    def _with_own_response(self) -> Self:
-        other = super()._with_own_response()
+    def _with_fit_response(self) -> Self:
+        other = super()._with_fit_response()
         other.by_row = self.by_row._replace(response=None)
         return other
 

@@ -70,7 +70,7 @@ class _Errors:
     def _both(self) -> tuple[Array, Array]:
         if self._found is None:
             sets = self.sets
-            is_full = sets.columns is None and (sets.has_own_weights or sets.is_tall)
+            is_full = sets.columns is None and (sets.has_fit_weights or sets.is_tall)
             self._found = _of_full_model(sets) if is_full else _of_some_columns(sets)
         return self._found
 

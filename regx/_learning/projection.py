@@ -56,7 +56,7 @@ class Projection(NamedTuple):
         return coordinates @ self.matrix.mT
 
 
-def own_projection(data: Dataset) -> Projection:
+def fit_projection(data: Dataset) -> Projection:
     slots = data.factor.design.basis.shape[1]
     return Projection(_shared(data, True), data.ops.eye(slots, slots + 1)[None, ...])
 

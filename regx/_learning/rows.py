@@ -45,8 +45,8 @@ class RowBlock(InKernel):
         self.X = data.columns[:, 1:] if intercept else data.columns
         self.length = int(data.y.shape[0])
         #: (rows,) The fit's own weights and copies; None where they are all 1.
-        self.own_weights = live if data.weights is None else weigh(data.weights, live)
-        self.own_copies = live if data.copies is None else weigh(data.copies, live)
+        self.fit_weights = live if data.weights is None else weigh(data.weights, live)
+        self.fit_copies = live if data.copies is None else weigh(data.copies, live)
 
     @remembered
     def counts(self) -> Array | None:
@@ -54,11 +54,11 @@ class RowBlock(InKernel):
 
     @remembered
     def weights(self) -> Array:
-        return self.times(self.counts, self.own_weights, self.by_row.weights)
+        return self.times(self.counts, self.fit_weights, self.by_row.weights)
 
     @remembered
     def copies(self) -> Array:
-        return self.times(self.counts, self.own_copies)
+        return self.times(self.counts, self.fit_copies)
 
     @remembered
     def y(self) -> Array:
@@ -71,12 +71,12 @@ class RowBlock(InKernel):
         # Elsewhere the transformation may overflow, and infinity times a weight of 0 is NaN.
         used = self.weights > 0
         if self.by_row.scored is not None:
-            used = used | (self.times(self.ops.real(self.by_row.scored), self.own_weights) > 0)
+            used = used | (self.times(self.ops.real(self.by_row.scored), self.fit_weights) > 0)
         return xp.where(used, y, 0.0)
 
     def weigh(self, values: Array) -> Array:
         """(B, K, rows) values, each times its row's weight."""
-        plain = self.own_weights is self.by_row.counts is self.by_row.weights is None
+        plain = self.fit_weights is self.by_row.counts is self.by_row.weights is None
         return values if plain else values * self.weights[:, None, :]
 
     def times(self, *factors: Array | None) -> Array:
@@ -91,7 +91,11 @@ class RowBlock(InKernel):
 
 
 class HeldOut(NamedTuple):
-    """Rows on which to score each set's model. A first axis of length 1 serves every set."""
+    """Rows on which to score each set's model. A first axis of length 1 serves every set.
+
+    For folds they are only the held-out rows. Otherwise they are all the rows, and `asked` marks
+    those held out. Unlike a `RowBlock`'s, the weights and copies leave out the resample's counts.
+    """
 
     X: Array  # (B, rows, p)
     y: Array  # (B, rows)
@@ -106,7 +110,7 @@ class HeldOut(NamedTuple):
     def among(cls, block: RowBlock) -> "HeldOut":
         ops, (_, scored, weights, _) = block.ops, block.by_row
         asked = ops.real(block.counts == 0 if scored is None else scored)
-        each = block.times(block.own_weights, weights), block.times(block.own_copies)
+        each = block.times(block.fit_weights, weights), block.times(block.fit_copies)
         return cls(block.X[None, ...], block.y, asked, *each, block.counts)
 
     def residuals(self, ops: Ops, predictor: Any, usable: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from regx._backend.lazy import InKernel, remembered
 from regx._learning import roots
 from regx._learning.dataset import Dataset
 from regx._learning.linear import Dependence, Linear
-from regx._learning.projection import Projection, own_projection, projection_of
+from regx._learning.projection import Projection, fit_projection, projection_of
 from regx._learning.protocols import TrainingRows
 from regx._learning.roots import Cholesky, Moments, Vectors
 from regx._learning.rows import HeldOut, RowBlock, Transform
@@ -52,12 +52,12 @@ class Sets(InKernel, ABC):
 
     @property
     @abstractmethod
-    def has_own_weights(self) -> bool:
+    def has_fit_weights(self) -> bool:
         """Whether every set has all the fit's rows, as the fit weighs them."""
 
     @property
     @abstractmethod
-    def has_own_response(self) -> bool: ...
+    def has_fit_response(self) -> bool: ...
 
     @abstractmethod
     def add_up(self, function: Callable[..., T], *arrays: Any, width: int = 4) -> T:
@@ -145,7 +145,7 @@ class Sets(InKernel, ABC):
     @remembered
     def n(self) -> Array:
         """(B,) The number of rows in each set, with their counts."""
-        n = self.data.n if self.has_own_weights else self.moments.n
+        n = self.data.n if self.has_fit_weights else self.moments.n
         return self.xp.broadcast_to(n, (self.size,))
 
     @remembered
@@ -180,9 +180,9 @@ class Sets(InKernel, ABC):
     def unit(self) -> Array:
         """(p + 1,) Another response has its own scale, which is safe to square."""
         unit = self.data.unit
-        return unit if self.has_own_response else self.xp.concat([unit[:-1], self.ops.full(1, 1.0)])
+        return unit if self.has_fit_response else self.xp.concat([unit[:-1], self.ops.full(1, 1.0)])
 
-    def _own_distinct(self) -> Array:
+    def _distinct_in_fit(self) -> Array:
         """How many different rows the fit has; inf unless it fits them all, when that matters."""
         ops, data, rows = self.ops, self.data, self.data.rows
         weights = ops.full(data.length, 1.0) if rows.weights is None else rows.weights
@@ -196,13 +196,13 @@ class Sets(InKernel, ABC):
     def projection(self) -> Projection:
         if self._same_weights:
             return self._same_weights.projection
-        if self.has_own_weights:
-            return own_projection(self.data)
+        if self.has_fit_weights:
+            return fit_projection(self.data)
         # Another response's root needs the projection, which does not depend on the response.
-        root = (self if self.has_own_response else self._with_own_response()).whole_root
+        root = (self if self.has_fit_response else self._with_fit_response()).whole_root
         return projection_of(self.data, root, self.cholesky if self.is_tall else None)
 
-    def _with_own_response(self) -> Self:
+    def _with_fit_response(self) -> Self:
         other = self._changed(weights=False, response=True)
         other.transforms = ()
         return other

@@ -22,11 +22,7 @@ class Augmented(NamedTuple):
         return self.columns.shape[0], self.columns.shape[1] + 1
 
     def joined(self, ops: Ops) -> Array:
-        return ops.xp.concat([self.columns, self.y[..., None]], axis=-1)
-
-    def joined_in_blocks(self, ops: Ops) -> Array:
-        size = block_rows(ops, self)
-        return ops.blocks(lambda _, rows: (rows.joined(ops), None), None, self, size=size)[0]
+        return ops.xp.concat([self.columns, self.y[:, None]], axis=1)
 
     def less(self, ops: Ops, centre: Array) -> Array:
         joined = self.joined(ops)

@@ -20,7 +20,6 @@ _MOST_BELOW = 2**31 - 1
 @stored
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    #: A label for each input row, or a column's name. Rows with one label move together.
     """A way to draw training sets. Extend it to define your own, for every backend.
 
     A resample is a vector of counts: how often each unit is in its training set. Units with a count

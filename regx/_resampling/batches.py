@@ -22,8 +22,6 @@ _GRAMS, _SET_GRAMS = 4, 6
 _TO_READ_PAIRS, _TO_FORM_PAIRS = 32, 128
 # Rounds of folds share nothing, and stay in cache if they fill only this part of a batch.
 _ROUNDS_SHARE = 8
-# So many rounds repay a copy of the rows.
-_ROUNDS_TO_JOIN = 2
 # A learner takes many small steps, so its batches are this much larger, to spread their overhead.
 _LEARNER_BATCHES, _LEAST_LEARNER_BATCH = 6, 4
 # Conjugate gradients: on fewer resamples than this they wait for memory, and then gain only on more
@@ -49,7 +47,6 @@ class Batches(NamedTuple):
     fills_memory: bool = False
     careful_size: int = 1  # for least squares' own careful route
     descent: Descent | None = None
-    keep_joined: bool = False  # copy the basis and the residuals into one array, to save passes
 
 
 class _Needs(NamedTuple):
@@ -92,9 +89,7 @@ def plan_batches(
     size, fills_memory = _size(ops, plan.total, together, needs, room, batch)
     careful = max(min(size, space // (item * _CAREFUL_ARRAYS * (rows + width**2))), 1)
     rounds = max(size // folds, 1) if folds else 0
-    repeats = bool(folds) and plan.total >= _ROUNDS_TO_JOIN * folds
-    keep_joined = keep_pairs or (repeats and rows * width * item < space // 2)
-    return Batches(size, rounds, keep_pairs, fills_memory, careful, descent, keep_joined)
+    return Batches(size, rounds, keep_pairs, fills_memory, careful, descent)
 
 
 def plan_responses(

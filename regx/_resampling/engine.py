@@ -21,7 +21,8 @@ class Engine:
         self.plan, self.batches = resamples.plan, resamples.batches
         self.rows = Augmented(design.basis, response.residuals)
         self.pairs = reweight.pair_products(ops, self.rows) if self.batches.keep_pairs else None
-        self._joined = self.rows.joined_in_blocks(ops) if self.batches.keep_joined else None
+        # The pairs take far more room than this, which saves a pass over each batch's residuals.
+        self._joined = self.rows.joined(ops) if self.batches.keep_pairs else None
         self.probes = reweight.probes(ops, design)
         self.sound = ops.xp.isfinite(response.rss)
         if self.batches.descent:
@@ -62,12 +63,10 @@ class Engine:
         whole = reweight.whole_gram(ops, factor)
 
         def kernel(_: Array | None, held: Array) -> tuple[tuple[Correction, Array], None]:
-            source = self.rows if self._joined is None else self._joined
-            rows, weights = self.of_folds((source, factor.design.weights), held)
-            rows = rows.joined(ops) if self._joined is None else rows
-            gram = whole - ops.cross(weigh(rows, weights), rows)
+            rows, weights = self.of_folds((self.rows, factor.design.weights), held)
+            gram = whole - reweight.fold_grams(ops, rows, weights)
             found = reweight.solve_grams(ops, factor, gram, self.probes, factor.design.defect)
-            return (found, (rows @ self._to_residuals(found)[:, :, None])[:, :, 0]), None
+            return (found, rows.y - (rows.columns @ found.shift[:, :, None])[:, :, 0]), None
 
         size = max(ops.block_cells // (width * (held.shape[1] + 3 * width)), 1)
         return ops.blocks(kernel, None, held, size=size)[0]
@@ -78,18 +77,16 @@ class Engine:
 
     def residuals(self, correction: Correction, rows: Augmented | None = None) -> Array:
         """e − Qδ for each resample, on some `rows` or on all."""
-        shift = correction.shift
+        xp, shift = self.ops.xp, correction.shift
         if rows is None and self._joined is not None:
-            return self._to_residuals(correction) @ self._joined.T
+            return (
+                xp.concat([-shift, self.ops.full((shift.shape[0], 1), 1.0)], axis=1)
+                @ self._joined.T
+            )
         basis, own = self.rows if rows is None else rows
         residuals = -shift @ basis.T
         residuals += own
         return residuals
-
-    def _to_residuals(self, correction: Correction) -> Array:
-        """The combinations of [Q e] that are e − Qδ."""
-        shift = correction.shift
-        return self.ops.xp.concat([-shift, self.ops.full((shift.shape[0], 1), 1.0)], axis=1)
 
     def suspects(self, correction: Correction) -> Array:
         """Which resamples need `refit`."""

@@ -83,6 +83,9 @@ class Resamples(Tree):
     def _by_folds(
         self, ops: Ops, kernel: Callable[[Draw], Collected], tick: Tick | None
     ) -> Collected:
+        """A round is one partition of the rows. A band is those of its folds that are padded to one
+        length; there are several only where groups are very uneven.
+        """
         xp, plan, draws, batches = ops.xp, self.plan, self.draws, self.batches
         outer, total = (
             ops.one_at_a_time() if batches.fills_memory else ops,

@@ -56,7 +56,7 @@ class Plan(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """The arrays that the resamples are made from."""
+    """The arrays that all the resamples are drawn from. A `Draw` is a batch that has been drawn."""
 
     seed: Array
     unit: Array | None  # each row's group, where the scheme draws groups

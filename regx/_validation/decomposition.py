@@ -9,7 +9,7 @@ from regx._backend.ops import Tick
 from regx._backend.tree import Tree, map_leaves, static
 from regx._learning.data import MemoryData
 from regx._learning.dataset import Dataset
-from regx._learning.driver import over_resamples
+from regx._learning.driver import fit_resamples
 from regx._learning.errors import path_of
 from regx._learning.fitted import Fitted, Step
 from regx._learning.in_memory import MemorySets
@@ -159,7 +159,7 @@ def simulate(
     responses = Responses(
         lambda members: means + spread * stream.normal(ops, seed, members, rows), total, batches
     )
-    sums = over_resamples(ops, step, data, responses, collect, tick).sums
+    sums = fit_resamples(ops, step, data, responses, collect, tick).sums
     count = xp.where(sums.count > 1, sums.count, xp.nan)
     length, apart_length = (xp.vecdot(a, a) / count for a in (sums.errors, sums.apart))
     variance = (sums.squares - length) / (count - 1)

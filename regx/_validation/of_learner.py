@@ -11,7 +11,7 @@ from regx._backend import Array, Ops
 from regx._backend.ops import Tick
 from regx._backend.tree import map_leaves
 from regx._learning.data import MemoryData
-from regx._learning.driver import over_resamples
+from regx._learning.driver import fit_resamples
 from regx._learning.errors import Errors, failures, path_errors, path_of
 from regx._learning.fitted import Fitted, ModelPath, Predictor, Step
 from regx._learning.in_memory import MemorySets
@@ -26,15 +26,24 @@ from regx._validation.tally import ResampleSums, Tally
 SCORING_WIDTH = 6
 
 
-class Scored(NamedTuple):
+class FinalModels(NamedTuple):
     """A batch's final models, and which of them exist."""
 
     predictor: Predictor
     usable: Array  # (B,)
 
     @classmethod
-    def of(cls, sets: Sets, fitted: Fitted) -> "Scored":
+    def of(cls, sets: Sets, fitted: Fitted) -> "FinalModels":
         return cls(fitted.predictor, ~failures(sets, fitted))
+
+
+class OptimismSums(NamedTuple):
+    """For a bootstrap: each resample's squared errors and their number, twice over."""
+
+    error_of_all: Array  # on all the fit's rows
+    all_rows: Array
+    error_of_drawn: Array  # on its own draw
+    drawn_rows: Array
 
 
 class RowTotals(NamedTuple):
@@ -43,15 +52,14 @@ class RowTotals(NamedTuple):
     error: Array
     scored: Array
     unscored: Array
-    #: For a bootstrap's optimism: the error and the number of all rows, and of its own.
-    apparent: tuple[Array, Array, Array, Array] | None
+    optimism: OptimismSums | None
 
     def finished(self, ops: Ops) -> ResampleSums:
-        if self.apparent is None:
+        if (sums := self.optimism) is None:
             return ResampleSums(self.error, self.scored, self.unscored)
-        overall, known, own, drawn = self.apparent
-        optimism = overall / known - own / ops.xp.where(drawn > 0, drawn, 1.0)  # NaN with no model
-        return ResampleSums(self.error, self.scored, self.unscored, optimism)
+        on_all = sums.error_of_all / sums.all_rows  # NaN with no model
+        on_drawn = sums.error_of_drawn / ops.xp.where(sums.drawn_rows > 0, sums.drawn_rows, 1.0)
+        return ResampleSums(self.error, self.scored, self.unscored, on_all - on_drawn)
 
 
 def tally(
@@ -66,9 +74,10 @@ def tally(
     is_bootstrap = isinstance(resamples.plan.scheme, Bootstrap)
 
     def collect(sets: MemorySets, fitted: Fitted, live: Array | None) -> Collected:
+        # These sets are from before any step, so their y is on its own scale.
         models = [fitted] if frozen is None else [fitted, frozen.fit(sets)]
         sums, by_row = zip(
-            *(_score(sets, Scored.of(sets, each), live, is_bootstrap) for each in models),
+            *(_score(sets, FinalModels.of(sets, each), live, is_bootstrap) for each in models),
             strict=True,
         )
         by_resample = sums, fitted.choices, failures(sets, fitted)
@@ -76,30 +85,28 @@ def tally(
         along_path = path and path_sums(ops, path, path_errors(sets, path), live)
         return Collected(by_resample, by_row, along_path)
 
-    (sums, choices, failed), by_row, path = over_resamples(
-        ops, step, data, resamples, collect, tick
-    )
+    (sums, choices, failed), by_row, path = fit_resamples(ops, step, data, resamples, collect, tick)
     return list(map(Tally, sums, by_row)), Chosen(choices, failed, path)
 
 
 def score_rows(
-    ops: Ops, held: HeldOut, models: Scored, is_bootstrap: bool
+    ops: Ops, held: HeldOut, models: FinalModels, is_bootstrap: bool
 ) -> tuple[HeldErrors, RowTotals]:
     """Each set's errors on some rows, and their sums."""
     xp, (residuals, known) = ops.xp, held.residuals(ops, models.predictor, models.usable)
     errors = HeldErrors(held.asked * known, held.asked * residuals)
     scored = xp.vecdot(errors.scored, held.copies)
     error = xp.vecdot(errors.residuals * residuals, held.weights)
-    apparent = None
+    optimism = None
     if is_bootstrap:
         squares = residuals**2
-        apparent = (
+        optimism = OptimismSums(
             xp.vecdot(squares, held.weights),
             xp.vecdot(known, held.copies),
             xp.vecdot(held.trained * squares, held.weights),
             xp.vecdot(held.trained * known, held.copies),
         )
-    return errors, RowTotals(error, scored, xp.vecdot(held.asked, held.copies) - scored, apparent)
+    return errors, RowTotals(error, scored, xp.vecdot(held.asked, held.copies) - scored, optimism)
 
 
 def path_to_score(sets: Sets, fitted: Fitted) -> ModelPath | None:
@@ -116,17 +123,18 @@ def path_sums(ops: Ops, path: ModelPath, errors: Errors, live: Array | None) -> 
 
 
 def _score(
-    sets: MemorySets, models: Scored, live: Array | None, is_bootstrap: bool
+    sets: MemorySets, models: FinalModels, live: Array | None, is_bootstrap: bool
 ) -> tuple[ResampleSums, Any]:
     """By resample; and by row, which for folds means each fold's own rows."""
     ops, by_folds = sets.ops, sets.held is not None
 
     def of_block(held: HeldOut) -> tuple[Any, RowTotals]:
         errors, totals = score_rows(ops, held, models, is_bootstrap)
-        return _transposed(errors) if by_folds else errors.by_row(ops, live), totals
+        by_row = _transposed(errors) if by_folds else errors.by_row(ops, live)
+        return by_row, totals
 
     by_row, totals = sets.over_held_out(of_block, SCORING_WIDTH)
-    return totals.finished(ops), _transposed(by_row) if by_folds else by_row
+    return totals.finished(ops), (_transposed(by_row) if by_folds else by_row)
 
 
 def _transposed(errors: HeldErrors) -> HeldErrors:

@@ -10,7 +10,7 @@ from regx._backend.options import within_memory
 from regx._backend.tree import map_leaves
 from regx._display import progress_bar
 from regx._learning.data import MemoryData
-from regx._learning.driver import over_resamples, plan_learner
+from regx._learning.driver import fit_resamples, plan_learner
 from regx._learning.errors import failures
 from regx._learning.fitted import Fitted, Step
 from regx._learning.in_memory import MemorySets
@@ -209,4 +209,4 @@ def _repeat(
         choices = {name: choice.values for name, choice in fitted.choices.items()}
         return Collected(Refitted(coef, fitted.rss + nan, choices))
 
-    return over_resamples(ops, step, data, resamples, collect, tick).by_resample  # type: ignore[no-any-return]
+    return fit_resamples(ops, step, data, resamples, collect, tick).by_resample  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ from regx._backend.options import whole, within_memory
 from regx._backend.tree import Tree, map_leaves, static
 from regx._display import Description, Table, progress_bar, to_frame
 from regx._learning.data import MemoryData
-from regx._learning.driver import over_resamples, plan_for_responses
+from regx._learning.driver import fit_resamples, plan_for_responses
 from regx._learning.errors import failures, inner_errors, total_squares
 from regx._learning.fitted import Fitted, Step
 from regx._learning.in_memory import MemorySets
@@ -266,7 +266,7 @@ def _scramble(
         return Collected((r2, q2, _Folds(scheme.k)))
 
     responses = Responses(permuted, total + 1, batches)
-    *found, folds = over_resamples(ops, step, data, responses, collect, tick).by_resample
+    *found, folds = fit_resamples(ops, step, data, responses, collect, tick).by_resample
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
     r2 = xp.where(abs(r2) < _ROUNDING_UNITS * ops.eps, 0.0, r2)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))

@@ -130,9 +130,13 @@ class Validation(Result):
                 "Every choice was made afresh in each resample. The frozen Q² keeps the choices "
                 "that all the rows made, and so is optimistic."
             )
+            if self.frozen.n_scored != self.n_scored:
+                notes.append(f"The frozen Q² rests on {int(self.frozen.n_scored):,} predictions.")
         notes += self.choices.notes if self.choices else ()
         if self.n_unscored:
             beyond = ", or beyond the range of a negative power" if self._is_transformed else ""
+            if self.choices is not None and self.choices.failed.any():
+                beyond += ", or because the procedure made no model"
             notes.append(
                 f"Held-out rows were left unscored {int(self.n_unscored):,} times, for lying "
                 "outside the span of their training rows, as with a level never seen"

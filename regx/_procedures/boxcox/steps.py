@@ -53,6 +53,7 @@ class FixedPower:
 
 def _fitted(sets: Sets, power: Power, failed: Array | None) -> Fitted:
     onward = sets.transformed(transformation.apply, power)
+    # Least squares is lazy: where another step follows, none of this is computed.
     transformed = LeastSquares().fit(onward, None)
     return Fitted(
         lambda: BackTransformed(transformed.predictor, power),

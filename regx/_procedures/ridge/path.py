@@ -70,7 +70,7 @@ class RidgePath:
         # A decomposition has no derivative at equal values, so the path supplies its own.
         fixed = sets.without_derivatives if ops.differentiates else sets
         root = fixed.root()
-        shared = sets.has_own_weights and sets.columns is None  # They differ only in y.
+        shared = sets.has_fit_weights and sets.columns is None  # They differ only in y.
         spectrum = Spectrum.of(ops, root, 1 if shared else sets.size)
         gains, lost = spectrum.shares(ops, ops.constant(scaled))
         along, dead = root.vectors[:, -1:, :] @ spectrum.right.mT, ops.real(spectrum.values == 0)
