@@ -300,10 +300,11 @@ class Fit(Result):
         """The fit, with the same weights, of what `change` makes of X, with no intercept, and y."""
         ops, (design, response) = self._ops, self._factor
         with ops.scope():
-            X, y = change(
-                design.columns[:, 1:] if self._labels.intercept else design.columns, response.values
-            )
+            own = design.columns[:, 1:] if self._labels.intercept else design.columns
+            X, y = change(own, response.values)
         arrays = ops.run(fit_kernel, X, y, self.weights, self.counts, intercept=labels.intercept)
+        if X is own and not ops.is_traced():  # One copy of the columns and their basis serves both.
+            arrays = arrays._replace(factor=arrays.factor._replace(design=design))
         return Fit(*arrays, _labels=labels, _source=source)
 
     def _recoded(self, labels: Labels, source: Source) -> "Fit":
