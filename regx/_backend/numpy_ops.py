@@ -198,7 +198,7 @@ def _is_tall_and_thin(arrays: tuple[Any, ...]) -> bool:
     """Of the first matrix among them."""
     for array in leaves(arrays):
         if isinstance(array, np.ndarray) and array.ndim == 2:
-            rows, columns = array.shape
+            rows, columns = map(int, array.shape)
             return columns <= _THIN and (
                 rows > _THREADED_ROWS or rows * columns**2 > _THREADED_PRODUCT
             )
