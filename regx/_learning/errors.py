@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from regx._backend import Array, Ops
-from regx._backend.tree import map_leaves
+from regx._backend.tree import leaves, map_leaves
 from regx._learning.fitted import Fitted, ModelPath, Predictor, Step
 from regx._learning.in_memory import MemorySets
 from regx._learning.linear import Linear
@@ -41,6 +41,11 @@ def path_of(sets: Sets, fitted: Fitted) -> ModelPath:
     path = fitted.path
     xp, values = sets.xp, sets.asarray(path.values)
     values = xp.broadcast_to(values, (sets.size, values.shape[-1]))
+    if (shape := tuple(next(leaves(path.predictor)).shape[:2])) != tuple(values.shape):
+        raise ValueError(
+            f"the path has {values.shape[1]} values of {path.name}, so its predictor's arrays must "
+            f"start with the axes {tuple(values.shape)}; they start with {shape}"
+        )
     reached = xp.ones_like(values, dtype=xp.bool) if path.reached is None else path.reached
     reached = reached & ~failures(sets, fitted)[:, None]
     return ModelPath(

@@ -159,10 +159,11 @@ class Fitted:
             name: choice if isinstance(choice, Choice) else Choice(choice)
             for name, choice in (choices or {}).items()
         }
-        self.failed, self.frozen = failed, frozen
+        self.failed: Array = failed
+        self.frozen = frozen
         self.smoother: Any = smoother
         self.onward, self.restore = onward, restore
-        self._working = _working  # From a pipeline: the sets whose response `rss` and `loo` are of
+        self._working = _working  # The sets that `rss` and `loo` are of, where that is known
 
     def _replace(self, **changes: Any) -> "Fitted":
         others = {name: value for name, value in vars(self).items() if name != "_fields"}

@@ -31,6 +31,7 @@ class LeastSquares:
             loo=errors.press,
             rss=errors.rss,
             smoother=lambda: tableau.duals(sets.ops, _tableau(sets)),
+            _working=sets,
         )
 
     def cells(self, rows: int, columns: int) -> int:

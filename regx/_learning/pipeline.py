@@ -89,6 +89,9 @@ def _joined(done: list[Fitted], sets: Any, frozen: Step | None) -> Fitted:
     `sets` are those that the last step was given.
     """
     *earlier, last = done
+    if last._working is not None and not last._working.has_data_of(sets):
+        # It has refitted to other weights or another response, whose errors are not those of y.
+        last = last._replace(rss=None, loo=None, smoother=None, _working=None)
 
     def restored(predictor: Predictor | None, steps: list[Fitted] = earlier) -> Predictor | None:
         for step in reversed(steps):

@@ -77,17 +77,19 @@ class Tuned:
         path = _required_path(self.learner, sets, fitted)
         is_exact = isinstance(self.scheme, LeaveOneOut) and sets.groups is None
         if is_exact and self.rule == "min" and fitted.loo is not None:
-            mse, margin = fitted.loo / sets.n[:, None], None
+            mse, margin, untuned = fitted.loo / sets.n[:, None], None, False
         else:
             step = Step(self.learner, given)
             by_fold = inner_errors(sets, step, self.scheme, self.seed, of_path=True)
             mse = map_leaves(lambda sums: xp.sum(sums, axis=0), by_fold).mean(ops)
             margin = _standard_error(ops, by_fold) if self.rule == "1se" else None
+            untuned = ~xp.any(xp.isfinite(mse), axis=1)  # No inner fold could be scored.
         mse = xp.where(path.reached, mse, xp.inf)
         best = _best(ops, path, ops.constant(mse), margin)
         path = replace(path, measures={**(path.measures or {}), "mse": mse})
         frozen = Step(AtPlace(self.learner), (best[0], given))
-        return _at(ops, fitted, path, best)._replace(path=path, frozen=frozen)
+        chosen = _at(ops, fitted, path, best)
+        return chosen._replace(path=path, frozen=frozen, failed=chosen.failed | untuned)
 
     def cells(self, rows: int, columns: int) -> int:
         each = cells_of(self.learner, rows, columns)
@@ -139,6 +141,7 @@ def _at(ops: Ops, fitted: Fitted, path: ModelPath, places: Array) -> Fitted:
         rss=lambda: picked(fitted.rss),
         failed=~picked(path.reached),
         smoother=None if fitted.smoother is None else smoother,
+        _working=fitted._working,
     )
 
 

@@ -11,7 +11,7 @@ from regx._backend.tree import Tree, map_leaves, static
 from regx._display import Description, Table, progress_bar, to_frame
 from regx._learning.data import MemoryData
 from regx._learning.driver import fit_resamples, plan_for_responses
-from regx._learning.errors import failures, inner_errors, total_squares
+from regx._learning.errors import failures, inner_errors, own_rss, total_squares
 from regx._learning.fitted import Fitted, Step
 from regx._learning.in_memory import MemorySets
 from regx._learning.least_squares import LeastSquares
@@ -255,14 +255,17 @@ def _scramble(
 
     def collect(sets: MemorySets, fitted: Fitted, _: Array | None) -> Collected:
         failed = failures(sets, fitted)
-        tss = xp.where(failed, 0.0, total_squares(fitted._working))
-        r2 = 1 - ratio(ops, fitted.rss, tss)
         if fitted.loo is not None:
+            tss = xp.where(failed, 0.0, total_squares(fitted._working))
+            r2 = 1 - ratio(ops, fitted.rss, tss)
             return Collected((r2, 1 - ratio(ops, fitted.loo, tss), _Folds(0)))
+        # Folds repeat every step, so their errors are on y's own scale. R² then is too.
+        tss = xp.where(failed, 0.0, total_squares(sets))
+        r2 = 1 - ratio(ops, own_rss(sets, Fitted(fitted.predictor)), tss)
         scheme = KFold(min(_FOLDS, y.shape[0]))
         by_fold = inner_errors(sets, step, scheme, 0, of_path=False)
         mse = map_leaves(lambda sums: xp.sum(sums[:, :, 0], axis=0), by_fold).mean(ops)
-        q2 = 1 - ratio(ops, mse * sets.n, xp.where(failed, 0.0, total_squares(sets)))
+        q2 = 1 - ratio(ops, mse * sets.n, tss)
         return Collected((r2, q2, _Folds(scheme.k)))
 
     responses = Responses(permuted, total + 1, batches)

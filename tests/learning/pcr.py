@@ -11,9 +11,10 @@ class PCR:
     name = "PCR"
 
     def fit(self, sets, given):
-        xp, root, k = sets.xp, sets.root(), self.most
+        xp, root = sets.xp, sets.root()
         X, y = root.vectors[:, :-1, :], root.vectors[:, -1:, :]
         loadings, lengths, scores = xp.linalg.svd(X, full_matrices=False)
+        k = min(self.most, lengths.shape[1])
         lengths = xp.where(lengths > 1e-5, lengths, xp.inf)  # Past the rank, add nothing.
         along = (y @ scores[:, :k, :].mT) / lengths[:, None, :k]
         steps = (along * loadings[:, :, :k]).mT

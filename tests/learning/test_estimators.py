@@ -17,7 +17,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Lasso, LinearRegression
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -128,3 +128,15 @@ def test_a_selection_that_keeps_no_term_leaves_the_mean():
         assert_close(model.fitted, best.fitted, 1e-12)
         found, empty = regx.validate(model, regx.KFold(5)), ~expected.choices.selected.any(axis=1)
         assert_close(found.mse_by_resample[empty], expected.mse_by_resample[empty], 1e-10)
+
+
+def test_weights_reach_a_pipeline_inside_a_search():
+    search = GridSearchCV(PIPELINE, {"lasso__alpha": [0.01, 0.3]}, cv=3)
+    found = regx.learn(regx.fit(X, Y, weights=W), search)
+    assert_close(found.fitted, clone(search).fit(X, Y, lasso__sample_weight=W).predict(X), 1e-12)
+
+
+def test_scrambling_by_folds_is_on_the_responses_own_scale():
+    model = regx.learn(regx.boxcox(regx.fit(X, y := np.exp(Y / 3))), LinearRegression())
+    r2 = 1 - np.mean(model.residuals**2) / y.var()
+    assert_close(regx.scramble(model, 2).observed_r2, r2, 1e-9)

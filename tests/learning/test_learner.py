@@ -249,3 +249,55 @@ class Returning:
 def test_refusals(learner, message):
     with pytest.raises((TypeError, ValueError), match=message):
         regx.learn(regx.fit(*problem()[:2]), learner)
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_the_errors_of_other_weights_are_not_taken_for_the_models_own(steps):
+    def lighter(sets):
+        return sets.reweighted(np.full((sets.size, 40), 0.01))
+
+    learner = Returning(lambda sets: regx.LeastSquares().fit(lighter(sets), None))
+    if steps == 2:
+        learner = regx.Pipeline(
+            Returning(lambda sets: regx.Fitted(onward=lighter(sets))), regx.LeastSquares()
+        )
+    X, y, _ = problem()
+    fit = regx.fit(X, y)
+    found = regx.scramble(model := regx.learn(fit, learner), 9)
+    assert_close(found.r2, regx.scramble(fit, 9).r2, 1e-9)
+    assert_close(found.observed_q2, regx.validate(fit, regx.KFold(found.folds)).q2, 1e-9)
+    rss = (regx.resample(each, BOOTSTRAP, lambda batch: batch.rss) for each in (model, fit))
+    assert_close(*rss, 1e-9)
+    assert regx.external(model, X, y).leverage is None
+
+
+def test_a_resample_that_cannot_be_tuned_fails():
+    model = regx.learn(regx.fit(*problem()[:2]), regx.Tuned(PCR(99), regx.KFold(2)))
+    found = regx.validate(model, regx.LeaveOneOut(), groups=np.arange(40) % 2)
+    assert found.choices.failed.all()
+    assert found.n_unscored == 40
+    assert "the procedure made no model" in " ".join(found.notes)
+
+
+class Constant(NamedTuple):
+    level: object
+
+    def predict(self, X):
+        return self.level[..., None] + 0 * X[..., 0]
+
+
+def test_a_path_of_other_predictors():
+    def levels(values):
+        return Returning(
+            lambda sets: regx.Fitted(
+                path=regx.ModelPath("level", values, Constant(np.tile([0.0, 20.0], (sets.size, 1))))
+            )
+        )
+
+    fit = regx.fit(*problem()[:2])
+    model = regx.learn(fit, regx.Tuned(levels([0, 20])))
+    assert model.choices["level"] == 20
+    with pytest.raises(TypeError, match="no path of linear models"):
+        regx.bias_variance(model)
+    with pytest.raises(ValueError, match="the path has 3 values of level"):
+        regx.learn(fit, regx.Tuned(levels([0, 10, 20])))

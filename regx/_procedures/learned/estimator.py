@@ -77,9 +77,12 @@ def clone(estimator: Any) -> Any:
 
 
 def weight_keyword(estimator: Any) -> str:
-    """A pipeline hands the weights to its last step."""
+    """A pipeline hands the weights to its last step, and a search to the estimator inside it."""
     if steps := getattr(estimator, "steps", None):
         return f"{steps[-1][0]}__{weight_keyword(steps[-1][1])}"
+    inner = getattr(estimator, "regressor", getattr(estimator, "estimator", None))
+    if "sample_weight" not in inspect.signature(estimator.fit).parameters and hasattr(inner, "fit"):
+        return weight_keyword(inner)
     parameters = inspect.signature(estimator.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
         raise TypeError(

@@ -9,6 +9,7 @@ from regx._backend.tree import map_leaves
 from regx._learning.data import Data, data_of
 from regx._learning.errors import failures, own_rss, path_of
 from regx._learning.fitted import Fitted, Step
+from regx._learning.linear import Linear
 from regx._learning.procedure import Procedure, base_of, blanked, start_after
 from regx._learning.protocols import Learner, cells_of, name_of
 from regx._learning.sets import Sets
@@ -78,9 +79,9 @@ def learn(
     made = ops.run(_learn, model.status, data_of(fit), onward.then(step), name=name_of(learner))
     if not ops.is_traced() and int(made.status):
         raise ValueError(f"{name_of(learner)} could make no model from these rows")
-    along_path = None if made.values["_path"] is None else step
-    if isinstance(learner, Tuned):
-        along_path = Step(learner.learner, given)
+    along_path = None
+    if (path := made.values["_path"]) is not None and isinstance(path.predictor, Linear):
+        along_path = Step(learner.learner, given) if isinstance(learner, Tuned) else step
     # Earlier steps have been joined to the learner's, and are held by their own results.
     held = made.frozen and Step(made.frozen.learner.steps[-1], made.frozen.given[-1])
     fields: dict[str, Any] = made.values | {
