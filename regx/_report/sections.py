@@ -157,11 +157,11 @@ def _described(found: Evidence, name: str, part: Any) -> Description:
         description = replace(description, table=Table("term", [], {}))
     if part is not found.suggested and (not found.transformed or name in _ON_OWN_SCALE):
         return description
-    # Scrambling by folds scores them as the validation does.
-    figures = ("R²",) if name == "scramble" and part.folds else ("R²", "Q²")
+    if name == "scramble" and part.folds:  # It is scored as the validation is.
+        return description
 
     def marked(values: Any) -> dict[str, Any]:
-        return {k + " (transformed)" * k.endswith(figures): v for k, v in values.items()}
+        return {k + " (transformed)" * k.endswith(("R²", "Q²")): v for k, v in values.items()}
 
     table = replace(description.table, columns=marked(description.table.columns))
     return replace(description, table=table, figures=marked(description.figures or {}))
