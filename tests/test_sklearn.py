@@ -135,4 +135,4 @@ regx.sklearn
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.strip() == "2"
-    assert "ImportError: regx.sklearn needs scikit-learn 1.6 or later" in done.stderr
+    assert "ImportError: regx.sklearn needs scikit-learn 1.7 or later" in done.stderr

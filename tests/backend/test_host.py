@@ -81,7 +81,7 @@ def test_the_hosts_own_limits_work_during_and_after_a_call():
     assert output_of(program) == "True True"
 
 
-@pytest.mark.parametrize("rows", [1000, 100_000])
+@pytest.mark.parametrize("rows", [11_000, 100_000])
 @pytest.mark.parametrize("moment", [1, 2, 3])
 @threadpool_limits.wrap(2)
 def test_an_interrupt_while_setting_threads_changes_no_setting(monkeypatch, rows, moment):

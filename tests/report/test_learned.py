@@ -146,7 +146,7 @@ def test_any_path_and_any_choice_are_shown():
 def test_scrambling_by_folds_is_on_the_responses_own_scale():
     text = str(regx.report(regx.learn(regx.boxcox(FIT), TUNED), regx.KFold(3)))
     heading = text.split("y-scrambling of")[1].split("\n")[2]
-    assert heading.split() == ["R²", "(transformed)", "Q²"]
+    assert heading.split() == ["R²", "Q²"]
 
 
 def test_a_step_that_says_nothing_is_unknown_and_not_least_squares():
