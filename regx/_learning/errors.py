@@ -41,7 +41,7 @@ def path_of(sets: Sets, fitted: Fitted) -> ModelPath:
     path = fitted.path
     xp, values = sets.xp, sets.asarray(path.values)
     values = xp.broadcast_to(values, (sets.size, values.shape[-1]))
-    if (shape := tuple(next(leaves(path.predictor)).shape[:2])) != tuple(values.shape):
+    if (shape := tuple(next(leaves(path.predictor), values).shape[:2])) != tuple(values.shape):
         raise ValueError(
             f"the path has {values.shape[1]} values of {path.name}, so its predictor's arrays must "
             f"start with the axes {tuple(values.shape)}; they start with {shape}"
