@@ -76,7 +76,7 @@ def _fit(fields: Fields) -> None:
 
 
 def _factor(old: Any) -> Factor:
-    """The response used to be the last column of each of the design's arrays."""
+    """In a released pickle, the response is the last column of the design's arrays."""
     ops = ops_of(old.rss)
     design = Design(
         columns=ops.copy(old.data[..., :-1]),
