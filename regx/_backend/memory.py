@@ -4,10 +4,9 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 _UNKNOWN = 1 << 36
-_PROC, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
+_PROC, _CGROUPS = "/proc/self", "/sys/fs/cgroup"  # pathlib is slow to import.
 
 
 def room() -> int:
@@ -27,7 +26,7 @@ def room() -> int:
 def _in_use() -> tuple[int, int, int]:
     """The address space, the resident memory that no file backs, and the writable mappings."""
     try:
-        with open(_PROC / "statm", "rb", buffering=0) as file:
+        with open(f"{_PROC}/statm", "rb", buffering=0) as file:
             mapped, resident, shared, _, _, writable, _ = map(int, file.read(256).split())
     except OSError:  # Only Linux has it.
         return 0, 0, 0
@@ -42,17 +41,23 @@ def _capacity() -> int:
 
 def _container_limits() -> Iterator[int]:
     """Those of the process's control group and of each group above it."""
-    if not (_PROC / "cgroup").exists():
-        return
-    for line in (_PROC / "cgroup").read_text().splitlines():
+    for line in _text(f"{_PROC}/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers:  # Version 2
             top, name = _CGROUPS, "memory.max"
         elif "memory" in controllers.split(","):
-            top, name = _CGROUPS / "memory", "memory.limit_in_bytes"
+            top, name = f"{_CGROUPS}/memory", "memory.limit_in_bytes"
         else:
             continue
-        group = Path(path.lstrip("/"))
-        for file in (top / folder / name for folder in (group, *group.parents)):
-            if os.access(file, os.R_OK) and (limit := file.read_text().strip()).isdecimal():
+        folders = path.rstrip("/").split("/")
+        for depth in range(len(folders)):
+            if (limit := _text(f"{top}{'/'.join(folders[: depth + 1])}/{name}")).isdecimal():
                 yield int(limit)
+
+
+def _text(path: str) -> str:
+    """Nothing, if it cannot be read."""
+    if not os.access(path, os.R_OK):
+        return ""
+    with open(path, encoding="utf-8") as file:
+        return file.read().strip()

@@ -45,18 +45,19 @@ def full_model(sets: RowSets) -> FullModel:
         remainder = _remainder(sets)
     projection, (mean, along) = sets.projection, _mean_and_coordinates(sets)
 
-    def first_residuals(block: RowBlock) -> tuple[Array, Array]:
+    def first_residuals(block: RowBlock) -> tuple[Array, None]:
         columns = projection.shared.of(block)
-        residuals = _residuals(block, columns, mean, projection.to_coef(along))
-        return residuals[:, 0, :].T, across_rows(ops, block.weigh(residuals), columns)
+        return _residuals(block, columns, mean, projection.to_coef(along))[:, 0, :].T, None
 
     def corrected() -> Array:
         # The residual of a row of high leverage is tiny, and the first pass's rounding is not.
+        columns = projection.shared.of(sets.whole_block)
+        cross = across_rows(ops, sets.whole_block.weigh(residuals.T[:, None, :]), columns)
         coef = projection.to_coef(projection.from_cross(cross))
-        found = residuals.T - on_rows(ops, coef, projection.shared.of(sets.whole_block))[:, 0, :]
+        found = residuals.T - on_rows(ops, coef, columns)[:, 0, :]
         return xp.where(remainder > 0, found, 0.0)
 
-    residuals, cross = sets.over_rows(first_residuals, width=4)
+    residuals, _ = sets.over_rows(first_residuals, width=4)
     high = xp.any(remainder < LIMITS[ops.bits].near_one)
     return FullModel(remainder, ops.rarely(high, corrected, lambda: residuals.T))
 
@@ -108,7 +109,9 @@ def _mean_and_coordinates(sets: RowSets) -> tuple[Array, Array]:
 
 def _residuals(block: RowBlock, columns: Array, mean: Array, coef: Array) -> Array:
     """(B, 1, rows)."""
-    return (block.y - mean[:, None])[:, None, :] - on_rows(block.ops, coef, columns)
+    residuals = on_rows(block.ops, -coef, columns)
+    residuals += (block.y - mean[:, None])[:, None, :]
+    return residuals
 
 
 def _remainder(sets: RowSets) -> Array:

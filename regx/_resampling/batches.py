@@ -30,6 +30,9 @@ _FEW_TO_DESCEND, _WIDE_TO_DESCEND = 16, 64
 # They cannot notice lost rank. With no leverage above their limit, any direction is spread over so
 # many rows that the chance of holding them all out is below e to the minus this.
 _SAFETY = 40
+# Crossed rounds predict each row from every fold, and take a step of Python for each cell.
+# So they pay for few folds, with at least this many numbers in a cell.
+_MOST_CROSSED_FOLDS, _LEAST_CROSSED_CELL = 12, 20_000
 
 
 class Descent(NamedTuple):
@@ -47,6 +50,7 @@ class Batches(NamedTuple):
     fills_memory: bool = False
     careful_size: int = 1  # for least squares' own careful route
     descent: Descent | None = None
+    crossed: bool = False  # two rounds of folds may share their Gram matrices' arithmetic
 
 
 class _Needs(NamedTuple):
@@ -89,7 +93,8 @@ def plan_batches(
     size, fills_memory = _size(ops, plan.total, together, needs, room, batch)
     careful = max(min(size, space // (item * _CAREFUL_ARRAYS * (rows + width**2))), 1)
     rounds = max(size // folds, 1) if folds else 0
-    return Batches(size, rounds, keep_pairs, fills_memory, careful, descent)
+    crossed = together > 1 and batch is None and _is_worth_crossing(ops, plan, width, space)
+    return Batches(size, rounds, keep_pairs, fills_memory, careful, descent, crossed)
 
 
 def plan_responses(
@@ -124,6 +129,18 @@ def _size(
         if alone > size or room == 0:
             return alone * together, True
     return size * together, False
+
+
+def _is_worth_crossing(ops: Ops, plan: Plan, width: int, space: int) -> bool:
+    rounds, workers = plan.total // plan.folds, ops.workers()
+    return (
+        ops.name == "numpy"
+        and len(plan.bands) == 1
+        and plan.folds <= _MOST_CROSSED_FOLDS
+        and plan.rows * width >= _LEAST_CROSSED_CELL * plan.folds**2
+        and rounds >= 2 * workers
+        and rounds * plan.rows + 8 * _ROW_ARRAYS * plan.padded_rows * workers <= space
+    )
 
 
 def _evenly(count: int, most: int, workers: int) -> int:

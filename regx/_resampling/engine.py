@@ -60,16 +60,20 @@ class Engine:
     def solve_folds(self, held: Array) -> tuple[Correction, Array]:
         """The fast route for folds, given as padded lists of rows. Gives their residuals too."""
         ops, factor, width = self.ops, self.factor, self.rows.shape[1]
-        whole = reweight.whole_gram(ops, factor)
 
         def kernel(_: Array | None, held: Array) -> tuple[tuple[Correction, Array], None]:
             rows, weights = self.of_folds((self.rows, factor.design.weights), held)
-            gram = whole - reweight.fold_grams(ops, rows, weights)
-            found = reweight.solve_grams(ops, factor, gram, self.probes, factor.design.defect)
+            found = self.without(reweight.fold_grams(ops, rows, weights))
             return (found, rows.y - (rows.columns @ found.shift[:, :, None])[:, :, 0]), None
 
         size = max(ops.block_cells // (width * (held.shape[1] + 3 * width)), 1)
         return ops.blocks(kernel, None, held, size=size)[0]
+
+    def without(self, held_grams: Array) -> Correction:
+        """The fast route for the training sets that lack the rows with these Gram matrices."""
+        ops, factor = self.ops, self.factor
+        gram = reweight.whole_gram(ops, factor) - held_grams
+        return reweight.solve_grams(ops, factor, gram, self.probes, factor.design.defect)
 
     def of_folds(self, arrays: Array, held: Array) -> Array:
         """The arrays' rows in each fold, with zeros as padding."""

@@ -19,8 +19,12 @@ from regx._tables.spellings import SPELLINGS, restore_spellings
 from regx._tables.tidy import distinct_headings
 
 
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike | File)
+
+
 def is_table(value: Any) -> bool:
-    return isinstance(value, Mapping | str | os.PathLike | File) or hasattr(value, "columns")
+    return is_path(value) or isinstance(value, Mapping) or hasattr(value, "columns")
 
 
 def as_frame(data: Any, names: Collection[str] = ()) -> pd.DataFrame:

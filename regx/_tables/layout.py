@@ -194,10 +194,12 @@ def _first_line_of(
             break
         below = [line for line in lines if line.start > header.start]
         # Between spaces any title has many cells, and so has a sentence between commas.
-        # Settings such as "Operator,Smith" come in lists.
+        # Settings such as "Operator,Smith" come in lists, or are as wide as two columns' names.
         is_in_list = upper.start in ending_at and ending_at[upper.start].filled == upper.filled
+        is_setting = upper.filled == 2 == len(set(header.cells)) and header.over(numbers) == "ww"
         may_be_title = (
             is_in_list
+            or is_setting
             or separator == " "
             or is_prose(text[upper.start], separator)
             or len(upper.cells) > len(header.cells)

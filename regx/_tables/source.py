@@ -12,9 +12,10 @@ from regx._model.labels import Labels, Rows, name_rows
 from regx._pickling import stored
 from regx._tables.cells import as_numbers, refuse_two_spellings
 from regx._tables.code import factor_columns
-from regx._tables.frames import as_frame, is_table
+from regx._tables.frames import as_frame, is_path, is_table
 from regx._tables.headings import case_notes, folded, matched, typed_as
 from regx._tables.numbers import is_text, stripped
+from regx._tables.origin import KEY
 from regx._tables.pairing import paired
 from regx._tables.recipe import Recipe, refuse_undefined
 from regx._tables.row_notes import only_columns
@@ -161,7 +162,8 @@ class TableSource:
                 cells[name] = as_numbers(name, cells[name])
             if name in self.orders:
                 cells[name] = _in_order(name, cells[name], self.orders[name])
-        return cells, case_notes(headings)
+        left_out = table.attrs[KEY]["left_out"] if is_path(new) else []  # `read` would have warned.
+        return cells, [*left_out, *case_notes(headings)]
 
 
 def _with_gaps(recipe: Recipe, cells: pd.DataFrame) -> Any:

@@ -13,6 +13,7 @@ from regx._resampling.engine import Engine
 from regx._resampling.loop import Collected, Draw, HeldErrors, Resamples, RowSums, add_up
 from regx._resampling.plan import to_score
 from regx._resampling.schemes import Bootstrap, LeaveOneOut
+from regx._validation import crossed_folds
 from regx._validation.tally import ResampleSums, Tally
 
 
@@ -28,6 +29,10 @@ def tally(
     engine, scheme = Engine(ops, factor, resamples, intercept), resamples.plan.scheme
     if isinstance(scheme, LeaveOneOut) and resamples.draws.unit is None:
         return _each_row(engine, copies)
+    if resamples.batches.crossed and (
+        quick := crossed_folds.tally(engine, copies, resamples, tick)
+    ):
+        return quick
     if resamples.batches.rounds:
         kernel = partial(_of_folds, engine, copies)
     else:

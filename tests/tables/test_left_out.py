@@ -169,3 +169,15 @@ def test_reading_from_several_threads_leaves_the_warning_filters_alone(saved):
     finally:
         sys.setswitchinterval(interval)
     assert warnings.filters == before
+
+
+def test_one_setting_above_two_columns_is_not_their_header(saved):
+    with pytest.warns(regx.ReadWarning, match="starts on line 2"):
+        table = regx.read(saved("Operator,Smith\ndose,mass\n1,9\n2,7\n3,8\n4,4\n"))
+    assert table.to_dict("list") == {"dose": [1, 2, 3, 4], "mass": [9, 7, 8, 4]}
+
+
+def test_what_is_left_out_of_new_rows_is_a_note(saved):
+    fit, path = regx.fit("y ~ x", EXPECTED), saved(f"{CLEAN}Total,21,32\n")
+    for result in (fit.predict_interval(path), regx.external(fit, path)):
+        assert sum("row 7 ('Total')" in note for note in result.notes) == 1

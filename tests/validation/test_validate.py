@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import regx
+from regx._resampling import batches
 from regx._resampling.batches import plan_batches
 from regx._resampling.loop import plan_for
 from tests import oracle
@@ -235,3 +236,18 @@ def test_a_batch_too_large_for_memory_is_refused():
     fit = regx.fit(*oracle.problem(100_000, 1)[:2])
     with pytest.raises(ValueError, match=r"a batch of 10,000,000 resamples would need .* GiB"):
         regx.validate(fit, regx.Bootstrap(10**7), batch=10**7)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("groups", [None, GROUPS])
+@pytest.mark.parametrize("rare", [False, True], ids=["full rank", "a fold loses rank"])
+def test_crossed_rounds_equal_literal_refits(monkeypatch, weighted, groups, rare):
+    monkeypatch.setattr(batches, "_LEAST_CROSSED_CELL", 0)
+    X, y, w = oracle.problem(ROWS, 3)
+    X[:, 2], w[7] = np.arange(ROWS) == 4 if rare else X[:, 2], 0
+    scheme, w = regx.KFold(4, repeats=17, groups=groups), w if weighted else None
+    fit = regx.fit(X, y, weights=w)
+    assert plan_batches(
+        fit._ops, fit._factor.design, plan_for(fit, scheme, 5, None)[0], None
+    ).crossed
+    assert_validation(regx.validate(fit, scheme, seed=5), literal(scheme, X, y, w), 1e-11)
