@@ -6,10 +6,14 @@ from ._diagnostics.assumptions import Assumptions, assumptions
 from ._diagnostics.collinearity import Collinearity, collinearity
 from ._diagnostics.influence import Influence, dfbetas, hat_matrix, influence
 from ._diagnostics.normality import QQ
-from ._diagnostics.robust import Robust, robust
 from ._diagnostics.unusual import Unusual, unusual
 from ._diagnostics.verdicts import Check
 from ._entry import example, fit
+from ._inference.anova import Anova, anova
+from ._inference.hypothesis import Hypothesis, hypothesis
+from ._inference.lack_of_fit import LackOfFit
+from ._inference.means import Means, Pairs, means
+from ._inference.robust import Robust, robust
 from ._learning.fitted import Choice, Fitted, ModelPath, Predictor, Step
 from ._learning.least_squares import LeastSquares
 from ._learning.linear import Linear
@@ -26,6 +30,7 @@ from ._procedures.boxcox.boxcox import boxcox
 from ._procedures.boxcox.result import BoxCox
 from ._procedures.learned.learn import learn
 from ._procedures.learned.result import Learned
+from ._procedures.resistant.resistant import Resistant, resistant
 from ._procedures.ridge.ridge import Ridge, ridge
 from ._procedures.selection.compare import Comparison, compare
 from ._procedures.selection.path import Path
@@ -58,6 +63,7 @@ __version__: str
 
 __all__ = [
     "QQ",
+    "Anova",
     "Assumptions",
     "BackendError",
     "Batch",
@@ -75,15 +81,19 @@ __all__ = [
     "Finding",
     "Fit",
     "Fitted",
+    "Hypothesis",
     "Influence",
     "Interval",
     "KFold",
+    "LackOfFit",
     "Learned",
     "Learner",
     "LeastSquares",
     "LeaveOneOut",
     "Linear",
+    "Means",
     "ModelPath",
+    "Pairs",
     "Path",
     "Pipeline",
     "PoissonBootstrap",
@@ -91,6 +101,7 @@ __all__ = [
     "Procedure",
     "ReadWarning",
     "Report",
+    "Resistant",
     "Ridge",
     "Robust",
     "Root",
@@ -105,6 +116,7 @@ __all__ = [
     "Tuned",
     "Unusual",
     "Validation",
+    "anova",
     "assumptions",
     "backends",
     "bias_variance",
@@ -117,13 +129,16 @@ __all__ = [
     "external",
     "fit",
     "hat_matrix",
+    "hypothesis",
     "influence",
     "learn",
     "load",
+    "means",
     "plot",
     "read",
     "report",
     "resample",
+    "resistant",
     "restore",
     "ridge",
     "robust",

@@ -439,6 +439,13 @@ class Ops:
             return left.mT, values, right.mT
         return xp.linalg.svd(xp.where(xp.isfinite(matrices), matrices, 0.0), full_matrices=False)  # type: ignore[no-any-return]
 
+    def eigh(self, matrices: Array) -> tuple[Array, Array]:
+        """Rising eigenvalues, and their vectors as columns. NaN counts as 0, as in `svd`."""
+        values, vectors = self.xp.linalg.eigh(
+            self.xp.where(self.xp.isfinite(matrices), matrices, 0.0)
+        )
+        return values, vectors
+
     def invert_upper(self, upper: Array) -> Array:
         return self.solve_upper(upper, self.eye(upper.shape[0]))
 

@@ -1,8 +1,13 @@
 """What there is to show, with nothing about how."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from regx._display.numbers import ToErrors
+
+PAPER_DIGITS = 4
+_MOST_ESTIMATES = 200  # that are printed
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,9 @@ class Table:
     #: Printing stops after this many rows. A data frame always has them all.
     most: int = 30
     digits: int = 6
+    #: The columns that a reader sees, where they are not those of a data frame.
+    shown: Mapping[str, Any] | None = None
+    further: Sequence[str] = ()  #: the labels of rows that only `shown` has, after the others
 
 
 @dataclass(frozen=True)
@@ -27,3 +35,22 @@ class Description:
     notes: Sequence[str] = ()
     #: Further tables, which come after the figures.
     more: Sequence[Table] = ()
+    digits: int = 6  # of the figures
+    #: Sentences that the table cannot be read without. Unlike notes, they go into a paper.
+    legend: Sequence[str] = ()
+
+    def rounded(self) -> "Description":
+        """As a paper would print it."""
+        table, *more = (
+            replace(each, digits=min(each.digits, PAPER_DIGITS))
+            for each in (self.table, *self.more)
+        )
+        return replace(self, table=table, more=more, digits=PAPER_DIGITS)
+
+
+def table_of_estimates(heading: str, labels: Any, columns: Mapping[str, Any], ends: Any) -> Table:
+    """The first two `columns` are estimates and their standard errors. `ends` are 95% intervals."""
+    (name, values), (_, stderr), *tests = columns.items()
+    on_scale = {name: values, "stderr": stderr, "95% lower": ends[:, 0], "upper": ends[:, 1]}
+    shown = {name: ToErrors(values, stderr) for name, values in on_scale.items()} | dict(tests)
+    return Table(heading, labels, columns, _MOST_ESTIMATES, PAPER_DIGITS, shown)

@@ -1,6 +1,5 @@
 """Descriptions as text, HTML, data frames and JSON. Users' text stays text in each."""
 
-import html
 import math
 import textwrap
 import unicodedata
@@ -8,52 +7,51 @@ from typing import Any
 
 import numpy as np
 
+from regx._display.cells import cells_of, figures_of, hidden_rows, plain
 from regx._display.description import Description, Table
 
 _WIDTH = 88
 
 
-def plain(text: Any) -> str:
-    """Text with its control characters spelled out, so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def to_text(description: Description) -> str:
     def tables(*some: Table) -> list[str]:
-        return ["\n".join([_aligned(_cells(t)), *_hidden(t)]) for t in some if len(t.labels)]
+        return ["\n".join([_aligned(cells_of(t)), *hidden_rows(t)]) for t in some if len(t.labels)]
 
     parts = [plain(description.title), *tables(description.table)]
     if description.figures:
-        pairs = [f"{name} {_cell(value)}" for name, value in description.figures.items()]
+        pairs = [f"{name} {value}" for name, value in figures_of(description)]
         rows = [pairs[start : start + 4] for start in range(0, len(pairs), 4)]
         parts.append(_aligned(rows, left=4, gap="    "))
     parts += tables(*description.more)
-    if notes := [plain(note) for note in description.notes]:
+    if notes := [plain(note) for note in (*description.legend, *description.notes)]:
         parts.append("\n".join(textwrap.fill(n, _WIDTH, subsequent_indent="  ") for n in notes))
     return "\n\n".join(parts)
 
 
 def to_html(description: Description) -> str:
+    import html  # Its table of entities is slow to load.
+
     def row(tag: str, cells: Any) -> str:
         return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
     def grid(table: Table) -> str:
-        head, *body = _cells(table)
+        head, *body = cells_of(table)
         rows = row("th", head) + "".join(row("td", cells) for cells in body)
-        hidden = "".join(f"<p>{line}</p>" for line in _hidden(table))
+        hidden = "".join(f"<p>{line}</p>" for line in hidden_rows(table))
         return f'<div style="overflow-x: auto"><table>{rows}</table></div>{hidden}'
 
     parts = [f"<p><strong>{html.escape(plain(description.title))}</strong></p>"]
     if len(description.table.labels):
         parts.append(grid(description.table))
-    if figures := description.figures:
+    if figures := figures_of(description):
         pairs = "".join(
-            f"<span>{html.escape(name)} <strong>{html.escape(_cell(value))}</strong></span> "
-            for name, value in figures.items()
+            f"<span>{html.escape(name)} <strong>{html.escape(value)}</strong></span> "
+            for name, value in figures
         )
         parts.append(f'<p style="display: flex; flex-wrap: wrap; gap: 0 1.5em">{pairs}</p>')
     parts += [grid(table) for table in description.more if len(table.labels)]
-    parts += [f"<p>{html.escape(plain(note))}</p>" for note in description.notes]
+    notes = *description.legend, *description.notes
+    parts += [f"<p>{html.escape(plain(note))}</p>" for note in notes]
     # The classes keep a notebook from reading dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -85,32 +83,6 @@ def to_json_value(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _hidden(table: Table) -> list[str]:
-    hidden = len(table.labels) - table.most
-    return [f"… and {hidden:,} more rows; to_frame() and JSON have them all."] * (hidden > 0)
-
-
-def _cells(table: Table) -> list[list[str]]:
-    shown = [list(column[: table.most]) for column in table.columns.values()]
-    labels = [plain(label) for label in table.labels[: table.most]]
-    body = [
-        [label, *(_cell(v, table.digits) for v in row)]
-        for label, *row in zip(labels, *shown, strict=True)
-    ]
-    return [[plain(name) for name in (table.heading, *table.columns)], *body]
-
-
-def _cell(value: Any, digits: int = 6) -> str:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        if math.isnan(value):
-            return "NaN"
-        value += 0.0  # No −0
-        return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value:.{digits}g}"
-    return f"{value:,}" if type(value) is int else plain(value)
-
-
 def _width(text: str) -> int:
     return sum(
         0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
@@ -118,12 +90,16 @@ def _width(text: str) -> int:
     )
 
 
-def _aligned(rows: list[list[str]], left: int = 1, gap: str = "  ") -> str:
+def padded(rows: list[list[str]], left: int = 1) -> list[list[str]]:
     """The first `left` columns are flush left, and the others flush right."""
     widths = [max(_width(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
 
-    def padded(cell: str, i: int) -> str:
+    def filled(cell: str, i: int) -> str:
         space = " " * (widths[i] - _width(cell))
         return cell + space if i < left else space + cell
 
-    return "\n".join(gap.join(padded(c, i) for i, c in enumerate(row)).rstrip() for row in rows)
+    return [[filled(cell, i) for i, cell in enumerate(row)] for row in rows]
+
+
+def _aligned(rows: list[list[str]], left: int = 1, gap: str = "  ") -> str:
+    return "\n".join(gap.join(row).rstrip() for row in padded(rows, left))

@@ -22,7 +22,7 @@ from regx._learning.transformation import BackTransformed, Transformation
 from regx._model.fit import Fit, intervals, require_fit
 from regx._model.labels import Rows
 from regx._model.prediction import Interval, IntervalKind, new_design, plus_offset, predict_rows
-from regx._model.result import Result, blank
+from regx._model.result import WithCoefficients, blank
 
 
 class Recipe(NamedTuple):
@@ -67,7 +67,7 @@ class OnColumns:
         return 0
 
 
-class Procedure(Result):
+class Procedure(WithCoefficients):
     """A fit, followed by steps that choose from the data: `boxcox`, `select`, `ridge` or `learn`.
 
     Choices flatter a model on the rows that made them. So `validate`, `resample` and `scramble`
@@ -312,7 +312,7 @@ def start_after(model: Any, name: str, *, needs_all: tuple[str, ...] = ()) -> On
     if is_last or any(getattr(onward, field) is not None for field in needs_all):
         raise TypeError(
             f"{name} cannot follow a {type(model).__name__}: procedures compose once each, in the "
-            "order ridge(select(boxcox(fit))), and learn may take the place of ridge"
+            "order ridge(select(boxcox(fit))), and resistant or learn may take the place of ridge"
         )
     return onward
 

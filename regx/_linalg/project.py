@@ -46,6 +46,13 @@ def in_span(ops: Ops, design: Design, rows: Array, *, intercept: bool) -> Array:
     return ops.rarely(xp.any(span.aliased), inside, lambda: everywhere)
 
 
+def null_vectors(ops: Ops, design: Design) -> Array:
+    """(q, q): column j holds a combination of the columns that is 0, if column j is aliased."""
+    span, eye = design.span, ops.eye(design.span.aliased.shape[0])
+    null = eye - ops.xp.take(eye, span.kept, axis=1) @ span.combination
+    return null - eye[:, :1] * (design.centre @ null)  # The combination is centred.
+
+
 def spans_constant(ops: Ops, design: Design) -> Array:
     """Whether some combination of the design's columns is constant, as a factor's levels are."""
     ones = ops.full((design.columns.shape[0], 1), 1.0)

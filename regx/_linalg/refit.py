@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from regx._backend import Array, Ops
 from regx._linalg.factor import Design, Factor, factorise
 from regx._linalg.limits import LIMITS
-from regx._linalg.project import in_span
+from regx._linalg.project import in_span, null_vectors
 from regx._linalg.reweight import grams, probes
 from regx._linalg.rows import Augmented
 
@@ -130,10 +130,8 @@ def _regularised(
 
 def _entangled(ops: Ops, design: Design, refit: Design) -> Array:
     """The columns that take part in a dependence that `design` does not have."""
-    xp, span, columns = ops.xp, refit.span, refit.span.aliased.shape[0]
-    null = ops.eye(columns) - xp.take(ops.eye(columns), span.kept, axis=1) @ span.combination
-    null = null - ops.eye(columns, 1) * (refit.centre @ null)  # The combination is centred.
-    size = abs(null) * design.norms[:, None]
+    xp, span = ops.xp, refit.span
+    size = abs(null_vectors(ops, refit)) * design.norms[:, None]
     involved = size > LIMITS[ops.bits].outside * xp.max(size, axis=0)
     return xp.any(involved & span.aliased & ~design.span.aliased, axis=1)
 

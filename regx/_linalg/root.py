@@ -8,7 +8,7 @@ from typing import NamedTuple
 from regx._backend import Array, Ops
 from regx._linalg.factor import Factor
 from regx._linalg.limits import LIMITS
-from regx._linalg.rows import Augmented, block_rows, weigh
+from regx._linalg.rows import Augmented, block_rows, equal_rows_together, weigh
 from regx._pickling import stored
 
 # Past this amplification of rounding, the inverse of the fit's transform is not good enough.
@@ -119,11 +119,6 @@ def distinct_rows(ops: Ops, factor: Factor, weights: Array) -> Array:
     xp, (design, response) = ops.xp, ops.constant(factor)
     data, rows = Augmented(design.columns, response.values).joined(ops), weights.shape[1]
     norms = xp.concat([design.norms, response.norm[None]])
-    # Equal rows come next to each other in the order of any combination of the columns.
-    mixture = xp.sin(ops.real(ops.arange(data.shape[1]) + 1) ** 2) / xp.where(norms > 0, norms, 1.0)
-    order = xp.argsort(data @ mixture)
-    ordered = xp.take(data, order, axis=0)
-    changes = xp.astype(xp.any(ordered[1:, :] != ordered[:-1, :], axis=1), ops.integer)
-    kind = xp.cumulative_sum(changes, include_initial=True, dtype=ops.integer)
+    order, kind = equal_rows_together(ops, data, norms)
     seen = ops.count(xp.where(xp.take(weights, order, axis=1) > 0, kind, rows), rows + 1)
     return xp.sum(ops.real(seen[:, :-1] > 0), axis=1)

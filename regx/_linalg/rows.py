@@ -65,3 +65,14 @@ def rows_or_zeros(ops: Ops, arrays: T, held: Array, *, padded: bool = True) -> T
         return rows
 
     return map_leaves(zeroed, rows_at(ops, arrays, held))
+
+
+def equal_rows_together(ops: Ops, rows: Array, norms: Array) -> tuple[Array, Array]:
+    """An order that makes equal rows neighbours; and in it, the number of each one's run."""
+    xp = ops.xp
+    # They are so in the order of any combination of the columns.
+    mixture = xp.sin(ops.real(ops.arange(rows.shape[1]) + 1) ** 2) / xp.where(norms > 0, norms, 1.0)
+    order = xp.argsort(xp.sum((rows - rows[0, :]) * mixture, axis=1))
+    ordered = xp.take(rows, order, axis=0)
+    changes = xp.astype(xp.any(ordered[1:, :] != ordered[:-1, :], axis=1), ops.integer)
+    return order, xp.cumulative_sum(changes, include_initial=True, dtype=ops.integer)

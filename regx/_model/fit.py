@@ -11,7 +11,7 @@ from regx._backend.ops import Arrays
 from regx._backend.options import choose, listing, share, within_memory
 from regx._backend.record import part
 from regx._backend.tree import static
-from regx._display import Description, Table
+from regx._display import PAPER_DIGITS, Description, table_of_estimates
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor, Response
 from regx._model import statistics
@@ -28,10 +28,10 @@ from regx._model.prediction import (
     t_intervals,
     variance_of_means,
 )
-from regx._model.result import Result
+from regx._model.result import WithCoefficients
 
 
-class Fit(Result):
+class Fit(WithCoefficients):
     """A least-squares fit. Make one with `regx.fit`.
 
     Its statistics are computed on first use. Sums of squares are weighted. The formulas are for a
@@ -355,7 +355,8 @@ class Fit(Result):
             "p": self.f_pvalue,
         }
         title = f"{self.formula or 'Least squares'}: {self.n:,} rows, rank {self.rank}"
-        return Description(title, Table("term", self.names, columns, most=200), figures, self.notes)
+        table = table_of_estimates("term", self.names, columns, self.conf_int())
+        return Description(title, table, figures, self.notes, digits=PAPER_DIGITS)
 
 
 def intervals(

@@ -1,7 +1,7 @@
 """The names that go with a fit's arrays."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, Protocol, Self
@@ -10,6 +10,15 @@ import numpy as np
 
 from regx._backend.options import listing
 from regx._pickling import stored
+
+
+class Grid(NamedTuple):
+    """A design with a row for each combination of some columns' levels, the first's fastest."""
+
+    levels: tuple[tuple[Any, ...], ...]  # of each of those columns
+    design: Any  # with no intercept
+    offset: Any
+    legend: tuple[str, ...]  # what was done with the other columns
 
 
 class Source(Protocol):
@@ -33,6 +42,12 @@ class Source(Protocol):
 
     def design(self) -> Any:
         """That of the fit's own rows, with no intercept."""
+
+    def centred_design(self) -> Any:
+        """The same with contrasts that sum to 0, or None if no interaction has a factor."""
+
+    def grid(self, names: Sequence[str], at: Mapping[str, Any], counts: Any) -> Grid:
+        """For marginal means of these columns' levels. `at` gives some columns other values."""
 
     def narrowed(self, terms: Sequence[int]) -> tuple["Source", str]:
         """The source of a fit with only these terms, and how a formula spells them."""

@@ -130,7 +130,7 @@ def new_weights(
 def t_intervals(ops: Ops, coef: Array, stderr: Array, df: Array, level: float) -> Array:
     critical = distributions.t_critical(ops, share("level", level), df)
     with ops.scope():
-        margin = critical[..., None] * stderr
+        margin = (critical if critical.ndim == stderr.ndim else critical[..., None]) * stderr
         return ops.xp.stack([coef - margin, coef + margin], axis=-1)
 
 

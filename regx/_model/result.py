@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from regx import _display
 from regx._backend import Array, Ops, Record
+from regx._backend.options import listing, nearest
 from regx._pickling import stored
 
 
@@ -81,7 +82,6 @@ def blank(ops: Ops, status: Array) -> Array:
 
 
 class Result(Record):
-    #: The attributes that `to_dict` holds, besides `ok` and `notes`.
     """An immutable record that prints, pickles and passes through jax's transformations.
 
     Attributes
@@ -94,6 +94,7 @@ class Result(Record):
         Why any value is undefined, and what else a reader should know.
     """
 
+    #: The attributes that `to_dict` holds, besides `ok` and `notes`.
     _FIELDS: ClassVar[tuple[str, ...]] = ()
 
     status: Array
@@ -157,6 +158,35 @@ class Result(Record):
             {name: getattr(host, name) for name in (*self._FIELDS, "ok", "notes")}
         )
 
+    def to_markdown(self) -> str:
+        """Its tables in Markdown, with all their rows, and rounded as a paper would print them.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> print(regx.fit([1, 2, 3], [2, 4, 7]).predict_interval([4]).to_markdown())
+        | row |  mean | std. error | lower | upper |
+        |:----|------:|-----------:|------:|------:|
+        | 0   | 9.333 |     0.6236 | -0.1373 | 18.8 |
+        """
+        from regx._display.paper import to_markdown
+
+        return to_markdown(self._description())
+
+    def to_latex(self) -> str:
+        """The same as `to_markdown`, as LaTeX `tabular` environments that need booktabs.
+
+        Returns
+        -------
+        str
+        """
+        from regx._display.paper import to_latex
+
+        return to_latex(self._description())
+
     def _description(self) -> _display.Description:
         """The tables and notes that every rendering shows."""
         return self._single()._describe()
@@ -184,3 +214,38 @@ class Result(Record):
 
     def _describe(self) -> _display.Description:
         raise NotImplementedError
+
+
+class WithCoefficients(Result):
+    """A result that has `names` and `coef`."""
+
+    def coefficient(self, name: str) -> Array:
+        """The entry of `coef` that has this name.
+
+        Parameters
+        ----------
+        name : str
+            One of `names`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> fit = regx.fit("y ~ x2 + x3", regx.example("hospital"))
+        >>> round(float(fit.coefficient("x3")), 4)
+        0.8229
+        """
+        own: Any = self
+        if own.coef is None:
+            raise ValueError("this model is not linear, so it has no coefficients")
+        return own.coef[..., place_of(name, own.names)][()]
+
+
+def place_of(name: Any, names: tuple[str, ...]) -> int:
+    if name not in names:
+        raise ValueError(
+            f"there is no column {name!r} among {listing(names)}{nearest(name, names)}"
+        )
+    return names.index(name)

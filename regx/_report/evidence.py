@@ -12,8 +12,8 @@ from regx._backend import stream
 from regx._diagnostics.assumptions import Assumptions, assumptions
 from regx._diagnostics.collinearity import Collinearity, collinearity
 from regx._diagnostics.partial import spread_trend
-from regx._diagnostics.robust import Robust, robust
 from regx._diagnostics.unusual import Unusual, unusual
+from regx._inference.robust import Robust, robust
 from regx._learning.procedure import (
     Procedure,
     base_of,

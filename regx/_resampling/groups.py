@@ -10,6 +10,9 @@ from regx._backend.choice import to_host
 from regx._model.fit import Fit
 from regx._model.labels import Labels, require_same_rows
 
+# Groups are padded to one length if that takes at most this many times the rows, and some more.
+_MOST_PADDING, _ANY_PADDING = 1.5, 4096
+
 
 class Groups(NamedTuple):
     """They are numbered in order of first appearance."""
@@ -31,6 +34,32 @@ def groups_of(fit: Fit, groups: Any) -> Any:
     if fit._labels.rows is not None:
         require_same_rows("groups", groups, fit._labels.rows.labels)
     return groups
+
+
+def rows_by_group(fit: Fit, groups: Any) -> tuple[Array, ...]:
+    """Each group's rows, padded with n. Groups of like sizes share an array, (groups, length)."""
+    ops, rows = fit._ops, fit._length
+    number = several_groups(fit, groups)
+    order, sizes = np.append(np.argsort(number, kind="stable"), rows), np.bincount(number)
+    starts = np.cumsum(sizes) - sizes
+    is_even = len(sizes) * sizes.max() <= _MOST_PADDING * rows + _ANY_PADDING
+    band = np.zeros_like(sizes) if is_even else np.ceil(np.log2(sizes))
+
+    def padded(members: Any) -> Array:
+        place = np.arange(sizes[members].max())
+        places = np.where(place < sizes[members, None], starts[members, None] + place, rows)
+        return ops.asarray(order[places], ops.integer)
+
+    with ops.scope():
+        return tuple(padded(np.flatnonzero(band == each)) for each in np.unique(band))
+
+
+def several_groups(fit: Fit, groups: Any) -> Any:
+    """The number of each row's group, on the host."""
+    number = group_numbers(group_labels(groups_of(fit, groups), fit._length))
+    if not number.any():
+        raise ValueError("every row is in one group; there must be at least two")
+    return number
 
 
 def one_grouping(of_scheme: Any, of_call: Any) -> Any:

@@ -39,11 +39,7 @@ class Recipe:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The design's columns, without the intercept."""
-        return tuple(
-            ":".join(parts)
-            for piece in self._all_pieces()
-            for parts in _combinations([self._names(v, piece) for v in piece.variables])
-        )
+        return self._names_of(self._all_pieces())
 
     @cached_property
     def levels(self) -> dict[str, list[Any]]:
@@ -90,24 +86,47 @@ class Recipe:
 
     def design(self, cells: pd.DataFrame) -> Any:
         """(rows, columns) in float64, without the intercept. No cell may be missing."""
-        columns = _by_position(cells, self.needed)
-        found = {
-            v: values.repeat(v, each, columns, cells.index) for v, each in self.learned.items()
-        }
-        return self._filled(found, cells.index)
+        return self._filled(self._values(self.learned, cells), cells.index)
 
-    def _filled(self, found: Mapping[Variable, Numbers | Codes], rows: pd.Index) -> Any:
-        width = sum(map(self._width, self._all_pieces()))
+    @property
+    def crosses_factors(self) -> bool:
+        return any(len(term) > 1 and self._factors.intersection(term) for term in self.terms)
+
+    def centred_design(self, cells: pd.DataFrame) -> Any:
+        """The same span, with each contrast less its mean over the levels."""
+        found = self._values(self.learned, cells)
+        centred = {v: c._replace(centred=True) for v, c in found.items() if isinstance(c, Codes)}
+        return self._filled(found | centred, cells.index)
+
+    def term_design(self, place: int, cells: pd.DataFrame) -> Any:
+        """The columns of one term. They need only its own cells."""
+        pieces = [piece for each in self._codings[place] for piece in each.pieces]
+        return self._filled(self._values(self.terms[place], cells), cells.index, pieces)
+
+    def _values(
+        self, variables: Iterable[Variable], cells: pd.DataFrame
+    ) -> dict[Variable, Numbers | Codes]:
+        columns = _by_position(cells, columns_in(variables))
+        return {v: values.repeat(v, self.learned[v], columns, cells.index) for v in variables}
+
+    def _filled(
+        self,
+        found: Mapping[Variable, Numbers | Codes],
+        rows: pd.Index,
+        some: Sequence[Piece] | None = None,
+    ) -> Any:
+        pieces = list(self._all_pieces()) if some is None else some
+        width = sum(map(self._width, pieces))
         check_size(ops_for({}), len(rows), width)
         design, place = np.empty((len(rows), width)), 0
         with np.errstate(all="ignore"):
-            for piece in self._all_pieces():
+            for piece in pieces:
                 choices = [found[v].columns(v in piece.by_contrasts) for v in piece.variables]
                 for first, *others in _combinations(choices):
                     column = np.asarray(first, np.float64)
                     design[:, place] = reduce(np.multiply, others, column)
                     place += 1
-        refuse_undefined(design, self.names, rows)
+        refuse_undefined(design, self.names if some is None else self._names_of(some), rows)
         return design
 
     @cached_property
@@ -125,6 +144,13 @@ class Recipe:
 
     def _all_pieces(self) -> Iterator[Piece]:
         return (piece for codings in self._codings for each in codings for piece in each.pieces)
+
+    def _names_of(self, pieces: Iterable[Piece]) -> tuple[str, ...]:
+        return tuple(
+            ":".join(parts)
+            for piece in pieces
+            for parts in _combinations([self._names(v, piece) for v in piece.variables])
+        )
 
     def _names(self, variable: Variable, piece: Piece) -> tuple[str, ...]:
         names, contrast_names = self.learned[variable][:2]

@@ -147,3 +147,13 @@ class _Judge:
 
 def _is_function(node: ast.expr) -> bool:
     return isinstance(node, ast.Lambda | ast.Name | ast.Attribute)
+
+
+def refuse_unless_rowwise(variables: Iterable[Variable]) -> None:
+    for variable in variables:
+        if not is_rowwise(variable):
+            raise ValueError(
+                f"{variable.text} depends on other rows, or may, so it would mean something else "
+                "for new ones: use center() or scale(), write the number in, or compute the "
+                "column beforehand"
+            )

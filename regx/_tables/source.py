@@ -1,6 +1,6 @@
 """What a fit remembers of its table, to encode new rows and to look up columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from regx._backend.choice import to_host
-from regx._model.labels import Labels, Rows, name_rows
+from regx._model.labels import Grid, Labels, Rows, name_rows
 from regx._pickling import stored
 from regx._tables.cells import as_numbers, refuse_two_spellings
 from regx._tables.code import factor_columns
 from regx._tables.frames import as_frame, is_path, is_table
+from regx._tables.grid import grid_of
 from regx._tables.headings import case_notes, folded, matched, typed_as
 from regx._tables.numbers import is_text, stripped
 from regx._tables.origin import KEY
 from regx._tables.pairing import paired
 from regx._tables.recipe import Recipe, refuse_undefined
 from regx._tables.row_notes import only_columns
-from regx._tables.rowwise import is_rowwise
+from regx._tables.rowwise import refuse_unless_rowwise
 from regx._tables.spellings import refuse_lost_spelling
 from regx._tables.tokens import spelled
 
@@ -80,9 +81,15 @@ class TableSource:
         return as_numbers(name, table[matched(table, [name], self.twins)[name]]).to_numpy()
 
     def design(self) -> Any:
-        headings = matched(self.table, self.recipe.needed)
-        cells = typed_as(self.table, headings, factor_columns(self.recipe.learned))
-        return self.recipe.design(cells[self.complete])
+        return self.recipe.design(self._own_cells(self.recipe.needed))
+
+    def centred_design(self) -> Any:
+        if not self.recipe.crosses_factors:
+            return None
+        return self.recipe.centred_design(self._own_cells(self.recipe.needed))
+
+    def grid(self, names: Sequence[str], at: Mapping[str, Any], counts: Any) -> Grid:
+        return grid_of((self.recipe, self.offsets), self._own_cells(self.needed), names, at, counts)
 
     def narrowed(self, terms: Sequence[int]) -> tuple[Self, str]:
         recipe = self.recipe.narrowed(terms)
@@ -129,6 +136,11 @@ class TableSource:
         """Whether the design is just some of the table's columns."""
         return self.offset is None and list(self.recipe.names) == self.needed
 
+    def _own_cells(self, names: list[str]) -> pd.DataFrame:
+        """Of the fit's rows, with each column of the type that it had."""
+        factors = factor_columns([*self.recipe.learned, *self.offsets.learned])
+        return typed_as(self.table, matched(self.table, names), factors)[self.complete]
+
     def _column(self, name: str) -> pd.Series:
         try:
             return self.table[matched(self.table, [name], self.twins)[name]]
@@ -168,13 +180,7 @@ class TableSource:
 
 def _with_gaps(recipe: Recipe, cells: pd.DataFrame) -> Any:
     """The design of new rows, with NaN where a cell is missing."""
-    for variable in recipe.learned:
-        if not is_rowwise(variable):
-            raise ValueError(
-                f"{variable.text} depends on other rows, or may, so it would mean something else "
-                "for new ones: use center() or scale(), write the number in, or compute the "
-                "column beforehand"
-            )
+    refuse_unless_rowwise(recipe.learned)
     complete = cells.notna().all(axis=1).to_numpy()
     if len(cells) and complete.all():
         return recipe.design(cells)

@@ -36,13 +36,14 @@ class Codes(NamedTuple):
     places: Any  # of each row's level
     levels: list[Any]
     contrasts: Contrasts
+    centred: bool = False  # each contrast has a mean of 0 over the levels
 
     def columns(self, by_contrasts: bool) -> list[Any]:
         if by_contrasts and len(self.levels) == 1:
             return []
-        if by_contrasts and not isinstance(self.contrasts, TreatmentContrasts):
+        if by_contrasts and (self.centred or not isinstance(self.contrasts, TreatmentContrasts)):
             matrix = self.contrasts.get_coding_matrix(self.levels).to_numpy(np.float64)
-            return list(matrix.T[:, self.places])
+            return list((matrix - self.centred * matrix.mean(axis=0)).T[:, self.places])
         shown = set(
             self.contrasts.get_coding_column_names(self.levels) if by_contrasts else self.levels
         )

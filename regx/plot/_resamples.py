@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regx._backend.choice import is_array, to_host
+from regx._model.result import place_of
 from regx._validation.bootstrap_coef import BootstrapCoef
 from regx._validation.scramble import Scramble
 from regx._validation.validation import Validation
 from regx.plot._canvas import canvas, finished
 from regx.plot._shapes import MARK, bins, guides, share_bars
-from regx.plot._subject import of_kind, place_of
+from regx.plot._subject import of_kind
 
 # The axis of scrambled Q² reaches this far down at least, and far enough for all but this share.
 _HIGHEST_FLOOR, _CUT_OFF = -1.0, 0.05

@@ -12,10 +12,11 @@ from regx._diagnostics.influence import influence
 from regx._diagnostics.partial import spread_trend
 from regx._learning.procedure import Procedure, base_of
 from regx._model.fit import Fit
+from regx._model.result import place_of
 from regx._validation.validation import Validation
 from regx.plot._canvas import SKY, VERMILION, canvas, finished, name_ticks
 from regx.plot._shapes import MOST_NAMED, bins, cloud, diagonal, guides, name_worst
-from regx.plot._subject import errors_of, fit_of, in_fit, labels_of, of_kind, place_of
+from regx.plot._subject import errors_of, fit_of, in_fit, labels_of, of_kind
 
 _MOST_LEVELS, _MOST_LEVEL_NAMES_ACROSS = 30, 3
 _NORMAL_GRID = np.linspace(-4, 4, 81)

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from regx._backend.choice import is_dask
-from regx._backend.options import listing, nearest
 from regx._diagnostics.influence import influence
 from regx._learning.procedure import Procedure, base_of, ends_in_least_squares, final_fit
 from regx._model.fit import Fit, require_fit
-from regx._model.result import Result
+from regx._model.result import Result, place_of
 
 R = TypeVar("R", bound=Result)
 
@@ -71,14 +70,6 @@ def _over_rms(residuals: Any, counts: Any) -> Any:
         return np.full_like(residuals, np.nan)
     counts = None if counts is None else counts[known]
     return residuals / np.sqrt(np.average(residuals[known] ** 2, weights=counts))
-
-
-def place_of(name: Any, names: tuple[str, ...]) -> int:
-    if name not in names:
-        raise ValueError(
-            f"there is no column {name!r} among {listing(names)}{nearest(name, names)}"
-        )
-    return names.index(name)
 
 
 def column_of(fit: Fit, name: str | None) -> int:

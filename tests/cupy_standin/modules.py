@@ -114,6 +114,7 @@ _module(
     "cupy.linalg",
     cholesky=lift(lambda a: _or_garbage(np.linalg.cholesky, a)),
     solve=lift(_solve),
+    eigh=lift(np.linalg.eigh),
     qr=lift(np.linalg.qr, "mode"),
     svd=lift(np.linalg.svd, "full_matrices compute_uv"),
     norm=lift(np.linalg.norm, "ord axis keepdims"),

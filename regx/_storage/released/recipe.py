@@ -24,6 +24,7 @@ from regx._tables.terms import column, columns_in, variables_in
 
 #: formulaic would have taken a column headed 1 for the intercept.
 ALIAS_OF_1 = "1 "
+_FIT_AGAIN = "this stored fit has the columns that release 0.1 gave its formula: fit it again"
 _FUNCTIONS = {name: getattr(np, name) for name in ("sqrt", "cbrt", "log1p", "sin", "cos")}
 
 
@@ -78,6 +79,16 @@ class ReleasedRecipe(Recipe):
         design = self.evaluate(cells)
         refuse_undefined(design, self.names, cells.index)
         return design
+
+    @property
+    def crosses_factors(self) -> bool:
+        return bool(self.types) and any(len(term) > 1 for term in self.terms)
+
+    def centred_design(self, cells: pd.DataFrame) -> Any:
+        raise ValueError(_FIT_AGAIN)
+
+    def term_design(self, place: int, cells: pd.DataFrame) -> Any:
+        raise ValueError(_FIT_AGAIN)
 
     def evaluate(self, cells: pd.DataFrame) -> Any:
         """Each column must have the type that it had in the fit."""

@@ -1,0 +1,1 @@
+"""Tests and intervals for combinations of the coefficients, under any kind of errors."""

@@ -1,0 +1,1 @@
+"""A fit that resists bad rows: the MM estimator."""
