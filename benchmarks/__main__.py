@@ -6,6 +6,7 @@ import sys
 SUITES = {
     "speed": "regx beside its peers on the CPU",
     "procedures": "selection, Box-Cox, ridge and honest validation beside R and scikit-learn",
+    "inference": "resistant fits and clustered errors beside their peers, and the tests' levels",
     "report": "the report as a whole command, and its false alarms",
     "limits": "import time, small fits, compilation and memory",
     "sweep": "every backend and interface, on shapes that nothing was tuned to",

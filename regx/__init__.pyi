@@ -36,6 +36,7 @@ from ._procedures.selection.compare import Comparison, compare
 from ._procedures.selection.path import Path
 from ._procedures.selection.select import select
 from ._procedures.selection.selection import Selection
+from ._procedures.selection.side_by_side import Coefficients
 from ._report.findings import Finding
 from ._report.report import Report, report
 from ._resampling.schemes import (
@@ -74,6 +75,7 @@ __all__ = [
     "Check",
     "Choice",
     "Choices",
+    "Coefficients",
     "Collinearity",
     "Comparison",
     "EvaluationSet",

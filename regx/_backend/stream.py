@@ -105,10 +105,15 @@ def signs(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     return 2 * ops.real(_top_bits(ops, seed, resamples, n, 1)) - 1
 
 
+def uniform(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
+    """(resamples, n): values strictly between 0 and 1."""
+    return (ops.real(_top_bits(ops, seed, resamples, n, 23)) + 0.5) / 2**23
+
+
 def normal(ops: Ops, seed: Array, resamples: Array, n: int) -> Array:
     """(resamples, n): standard normal values, by Box and Muller's method."""
-    xp, uniform = ops.xp, (ops.real(_top_bits(ops, seed, resamples, 2 * n, 23)) + 0.5) / 2**23
-    return xp.sqrt(-2 * xp.log(uniform[:, :n])) * xp.cos(2 * np.pi * uniform[:, n:])
+    xp, shares = ops.xp, uniform(ops, seed, resamples, 2 * n)
+    return xp.sqrt(-2 * xp.log(shares[:, :n])) * xp.cos(2 * np.pi * shares[:, n:])
 
 
 def _top_bits(ops: Ops, seed: Array, resamples: Array, n: int, bits: int) -> Array:

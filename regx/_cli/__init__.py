@@ -3,19 +3,20 @@
 import os
 import sys
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from cyclopts import App, CycloptsError, MissingArgumentError, UnusedCliTokensError
 
 import regx
 from regx._cli.options import (
+    Errors,
     Flag,
     Method,
     Model,
-    Paths,
     Resampling,
     Search,
     Steps,
+    Texts,
     path_of,
     show,
 )
@@ -33,7 +34,7 @@ app = App(name="regx", help="Can this linear model be trusted?", version=regx.__
 def report(
     model: Model,
     *,
-    out: Paths = None,
+    out: Texts = None,
     steps: Steps = Steps(),
     resampling: Resampling = Resampling(),
     rules: RulesName = "textbook",
@@ -50,19 +51,21 @@ def report(
     test
         Also score the model on this file of new rows.
     """
+    if model.format != "text":
+        raise ValueError("a report takes no --format: write it with --out")
     for path in out or ():
         format_of(path)
         refuse_overwriting(path, (identity_of(path_of(f)) for f in (model.file, test) if f))
-    scheme = resampling.chosen() if resampling.names_a_scheme else None
+    scheme = resampling.chosen(model.groups) if resampling.names_a_scheme else None
     found = regx.report(
-        steps.applied(model.fit()),
+        steps.applied(model.fit(), model.groups, resampling.seed),
         scheme,
-        groups=resampling.groups if scheme is None else None,
+        groups=model.groups if scheme is None else None,
         seed=resampling.seed,
         rules=rules,
         test=None if test is None else model.new_rows(test),
     )
-    given = {"groups": resampling.groups, "test": test, **model.reading()}
+    given = {"test": test, **model.reading()}
     found = replace(found, recipe=found.recipe | {k: v for k, v in given.items() if v is not None})
     for path in out or ():
         found.save(path)
@@ -73,16 +76,68 @@ def report(
 
 
 @app.command
-def fit(model: Model, *, rules: RulesName = "textbook") -> None:
+def fit(
+    model: Model,
+    *,
+    errors: Errors = Errors(),
+    rules: RulesName = "textbook",
+    resistant: Flag = False,
+    seed: int = 0,
+) -> None:
     """Fit a model, and list the rows to look at.
 
     Parameters
     ----------
     rules
         The cut-offs for unusual rows.
+    resistant
+        Fit the bulk of the rows instead, and list those that do not belong.
+    seed
+        Chooses the resistant fit's starts.
     """
     fitted = model.fit()
-    model.show(fitted, unusual=regx.unusual(fitted, rules))
+    if resistant:
+        if errors != Errors():
+            raise ValueError("--resistant has its own errors, and takes only --groups for them")
+        model.show(regx.resistant(fitted, groups=model.groups, seed=seed))
+    else:
+        model.show(
+            fitted, robust=errors.of(fitted, model.groups), unusual=regx.unusual(fitted, rules)
+        )
+
+
+@app.command
+def anova(
+    model: Model,
+    *,
+    kind: Literal[1, 2, 3] = 2,
+    errors: Errors = Errors(),
+    hypothesis: str | None = None,
+    means: str | None = None,
+    by: Texts = None,
+) -> None:
+    """Test each term of a model.
+
+    Parameters
+    ----------
+    kind
+        Each term after those before it, after all that do not contain it, or after all the others.
+    hypothesis
+        Also test these statements about the coefficients, such as "a = b, c = 0".
+    means
+        Also give this factor's marginal means, and compare its levels.
+    by
+        For --means: do so within each level of this factor. It may be repeated.
+    """
+    if by and means is None:
+        raise ValueError("--by needs --means")
+    fitted = model.fit()
+    chosen = errors.of(fitted, model.groups)
+    model.show(
+        regx.anova(fitted, kind, errors=chosen),
+        hypothesis=hypothesis and regx.hypothesis(fitted, hypothesis, errors=chosen),
+        means=means and regx.means(fitted, means, by=by, errors=chosen),
+    )
 
 
 @app.command
@@ -92,24 +147,34 @@ def validate(
     resampling: Resampling = Resampling(),
     steps: Steps = Steps(),
     scramble: int | None = None,
+    serial: Flag = False,
     test: str | None = None,
 ) -> None:
     """Measure how well a model predicts rows that it was not fitted on.
 
-    Box-Cox, a selection and ridge are repeated in every resample.
+    Every step of the procedure is repeated in every resample.
 
     Parameters
     ----------
     scramble
         Also repeat it all on this many permutations of the response.
+    serial
+        The rows are a series: hold out blocks of them by default, and scramble by shifting.
     test
         Also score the model on this file of new rows.
     """
-    scheme, made, more = resampling.chosen(), steps.applied(model.fit()), dict[str, Any]()
+    scheme, made, more = (
+        resampling.chosen(model.groups),
+        steps.applied(model.fit(), model.groups, resampling.seed),
+        dict[str, Any](),
+    )
     if test is not None:
         more["external"] = regx.external(made, model.new_rows(test))
+    if serial and model.groups is None and not resampling.names_a_scheme:
+        scheme = regx.KFold(min(10, len(made.residuals)), order="blocks")
     if scramble is not None:
-        more["scramble"] = regx.scramble(made, scramble, seed=resampling.seed)
+        null: dict[str, Any] = {"groups": model.groups, "serial": serial, "seed": resampling.seed}
+        more["scramble"] = regx.scramble(made, scramble, **null)
     model.show(regx.validate(made, scheme, seed=resampling.seed), **more)
 
 
@@ -135,7 +200,8 @@ def select(
     """
     start = regx.boxcox(model.fit()) if boxcox else model.fit()
     best = regx.select(start, method, n_best=n_best, **search.given())
-    model.show(best, **({"fit": best.fit} if best.terms or best._rule.intercept else {}))
+    has_fit = best.terms or best._rule.intercept
+    model.show(best, **({"fit": best.fit, "robust": model.clustered(best.fit)} if has_fit else {}))
 
 
 @app.command
@@ -151,7 +217,8 @@ def boxcox(model: Model, *, low: float = -2.0, high: float = 2.0, level: float =
     level
         That of the interval.
     """
-    model.show(regx.boxcox(model.fit(), bounds=(low, high), level=level))
+    power = regx.boxcox(model.fit(), bounds=(low, high), level=level)
+    model.show(power, robust=model.clustered(power.fit))
 
 
 @app.command

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import regx
+from regx._display import Description, paper, to_text
 
 Flag = Annotated[bool, Parameter(negative=())]
 Codes = Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)]
-Paths = Annotated[list[str] | None, Parameter(negative=())]
+Texts = Annotated[list[str] | None, Parameter(negative=())]
 Method = Literal["forward", "backward", "stepwise", "exhaustive"]
 
+_RENDERERS = {"text": to_text, "markdown": paper.to_markdown, "latex": paper.to_latex}
 _SCHEMES: dict[str, tuple[Any, dict[str, Any]]] = {
     "loo": (regx.LeaveOneOut, {}),
     "kfold": (regx.KFold, {"folds": 10, "order": "random", "repeats": 1}),
@@ -35,10 +37,14 @@ class Model:
         The model, such as "y ~ a + log(b)" or "y ~ .".
     weights
         The column of precision weights.
+    groups
+        The column whose rows belong together. Errors, tests and resamples all allow for it.
     backend
         Where to compute.
     json
         Print the result's fields as JSON.
+    format
+        Print the tables as text, or as a paper would.
     sep
         The file's separator: one character, tab or space.
     decimal
@@ -61,8 +67,10 @@ class Model:
     formula: str
     _: KW_ONLY
     weights: str | None = None
+    groups: str | None = None
     backend: Literal["numpy", "jax", "cupy", "auto"] = "numpy"
     json: Flag = False
+    format: Literal["text", "markdown", "latex"] = "text"
     sep: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -71,6 +79,10 @@ class Model:
     missing: Codes = None
     summaries: str | None = None
     table: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.json and self.format != "text":
+            raise ValueError("give --json or --format, not both")
 
     def fit(self) -> regx.Fit:
         table = self.to_read(self.file)
@@ -99,14 +111,42 @@ class Model:
 
     def reading(self) -> dict[str, Any]:
         """The file, and the options that say how it was read."""
-        return {k: v for k, v in _given(self).items() if k not in ("formula", "backend", "json")}
+        others = "formula", "backend", "json", "format"
+        return {name: value for name, value in _given(self).items() if name not in others}
 
     def show(self, result: Any, **more: Any) -> None:
         """Print results as text, or as JSON with each of `more` under its name."""
+        more = {name: other for name, other in more.items() if other is not None}
         if self.json:
             show(result.to_dict() | {name: other.to_dict() for name, other in more.items()})
         else:
-            show("\n\n".join(map(str, (result, *more.values()))))
+            parts, errors = [result, *more.values()], more.get("robust")
+            shown = [_described(part, errors) for part in parts if part is not errors]
+            show("\n\n".join(map(_RENDERERS[self.format], shown)))
+
+    def clustered(self, fit: regx.Fit) -> regx.Robust | None:
+        return None if self.groups is None else regx.robust(fit, groups=self.groups)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Errors:
+    """The standard errors.
+
+    Parameters
+    ----------
+    errors
+        For an uneven variance, hc0 to hc3; for --groups, cr1 to cr3 (cr3); for series, hac.
+    lags
+        For hac: how many neighbours to reach. By default the data choose.
+    """
+
+    errors: Literal["hc0", "hc1", "hc2", "hc3", "cr1", "cr2", "cr3", "hac"] | None = None
+    lags: int | None = None
+
+    def of(self, fit: regx.Fit, groups: str | None) -> regx.Robust | None:
+        is_usual = groups is None and not _given(self)
+        return None if is_usual else regx.robust(fit, self.errors, groups=groups, lags=self.lags)
 
 
 @Parameter(name="*")
@@ -155,20 +195,27 @@ class Steps(Search):
         Select terms by this method.
     ridge
         Shrink the coefficients by ridge.
+    resistant
+        End with a fit that resists bad rows.
     """
 
     boxcox: Flag = False
     select: Method | None = None
     ridge: Flag = False
+    resistant: Flag = False
 
-    def applied(self, fit: regx.Fit) -> Any:
+    def applied(self, fit: regx.Fit, groups: str | None, seed: int) -> Any:
         options = self.given()
         model: Any = regx.boxcox(fit) if options.pop("boxcox") else fit
         method, shrink = options.pop("select", None), options.pop("ridge")
+        if options.pop("resistant") and shrink:
+            raise ValueError("give --ridge or --resistant, not both")
         if method is not None:
             model = regx.select(model, method, **options)
         elif options:
             raise ValueError(f"--{next(iter(options)).replace('_', '-')} needs --select")
+        if self.resistant:
+            return regx.resistant(model, groups=groups, seed=seed)
         return regx.ridge(model) if shrink else model
 
 
@@ -193,8 +240,6 @@ class Resampling:
         For kfold (1) and res (1000): how many times.
     resamples
         For bootstrap: the number of draws (2000).
-    groups
-        The column whose rows move together.
     seed
         Chooses the resamples.
     """
@@ -205,21 +250,31 @@ class Resampling:
     fraction: float | None = None
     repeats: int | None = None
     resamples: int | None = None
-    groups: str | None = None
     seed: int = 0
 
     @property
     def names_a_scheme(self) -> bool:
-        return bool(_given(self).keys() - {"groups", "seed"})
+        return bool(_given(self).keys() - {"seed"})
 
-    def chosen(self) -> Any:
-        options = {name: v for name, v in _given(self).items() if name not in ("groups", "seed")}
-        return _scheme(options.pop("scheme", None), options, self.groups)
+    def chosen(self, groups: str | None) -> Any:
+        options = {name: v for name, v in _given(self).items() if name != "seed"}
+        return _scheme(options.pop("scheme", None), options, groups)
 
 
 def path_of(file: str) -> Any:
     name = file.removeprefix("example:")
     return name if name == file else regx.example(name)
+
+
+def _described(part: Any, errors: regx.Robust | None) -> Description:
+    """With other errors, the usual tests of the coefficients are not shown beside them."""
+    if (
+        errors is None
+        or getattr(part, "names", None) != errors.names
+        or isinstance(part, regx.Selection)
+    ):
+        return part._description()  # type: ignore[no-any-return]
+    return errors._in_place_of(part._description())
 
 
 def _given(options: Any) -> dict[str, Any]:

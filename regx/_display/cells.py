@@ -32,12 +32,10 @@ def plain(text: Any) -> str:
 
 def cells_of(table: Table) -> list[list[str]]:
     """The headings, and then the rows that are shown."""
-    count = len(table.labels)
-    labels = table.heading, *table.labels[: table.most], *table.further
-    columns = [[plain(label) for label in labels]]
+    columns = [[plain(label) for label in (table.heading, *table.visible_labels[: table.most])]]
     for name, values in (table.shown or table.columns).items():
-        word, values = _WORDS.get(name, name), [*values[: table.most][:count], *values[count:]]
-        columns.append([plain(word), *(_cell(word, v, table.digits) for v in values)])
+        word = _WORDS.get(name, name)
+        columns.append([plain(word), *(_cell(word, v, table.digits) for v in values[: table.most])])
     return [list(row) for row in zip(*columns, strict=True)]
 
 
@@ -48,7 +46,7 @@ def figures_of(description: Description) -> list[tuple[str, str]]:
 
 def hidden_rows(table: Table) -> list[str]:
     """A line that counts them, if there are any."""
-    hidden = len(table.labels) - table.most
+    hidden = len(table.visible_labels) - table.most
     return [f"… and {hidden:,} more rows; to_frame() and JSON have them all."] * (hidden > 0)
 
 

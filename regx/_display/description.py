@@ -22,7 +22,11 @@ class Table:
     digits: int = 6
     #: The columns that a reader sees, where they are not those of a data frame.
     shown: Mapping[str, Any] | None = None
-    further: Sequence[str] = ()  #: the labels of rows that only `shown` has, after the others
+    shown_labels: Sequence[str] | None = None  #: the same for its rows
+
+    @property
+    def visible_labels(self) -> Any:
+        return self.labels if self.shown_labels is None else self.shown_labels
 
 
 @dataclass(frozen=True)

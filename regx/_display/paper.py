@@ -14,7 +14,14 @@ _LATEX = str.maketrans(
     # A bracket or a star at the start of a row would be read as an option of the \\ before it.
     | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", "|": r"\textbar{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "−": "$-$", "²": "$^2$", "±": r"$\pm$", "…": r"\ldots{}"}
+    | {
+        "<": "$<$",
+        ">": "$>$",
+        "−": "$-$",
+        "²": r"\textsuperscript{2}",
+        "±": r"$\pm$",
+        "…": r"\ldots{}",
+    }
     | {"λ": r"$\lambda$", "η": r"$\eta$", "χ": r"$\chi$", "σ": r"$\sigma$", "√": r"$\surd$"}
 )
 
@@ -55,7 +62,7 @@ def _tables(description: Description) -> list[tuple[list[list[str]], list[str]]]
     """Each table with all its rows, and the lines that go under it."""
 
     def whole(table: Table) -> list[list[str]]:
-        return cells_of(replace(table, most=len(table.labels)))
+        return cells_of(replace(table, most=len(table.visible_labels)))
 
     description = description.rounded()
     figures = [

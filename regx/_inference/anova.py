@@ -127,7 +127,7 @@ class Anova(Result):
             below["pure error"] = test.df_pure, test.pure_error
         for place, values in enumerate(shown.values()):
             values += [row[place] if place < len(row) else None for row in below.values()]
-        table = Table("term", self.terms, columns, 200, PAPER_DIGITS, shown, tuple(below))
+        table = Table("term", self.terms, columns, 200, PAPER_DIGITS, shown, [*self.terms, *below])
         title = f"Analysis of variance of {self._labels.formula or 'the fit'}"
         how = f"Type {'I' * self.kind}: {_KINDS[self.kind]}, with {self._errors.name}."
         return Description(title, table, notes=self.notes, legend=[how])

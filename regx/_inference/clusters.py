@@ -84,9 +84,12 @@ class Clustered(Sandwich):
         return _Band((errors.mT @ pull)[:, 0, :], ops.real(is_used), *kept), lost.T @ lost
 
     def reference(self, directions: Array) -> Reference | None:
-        if self.kind != "cr2":
-            return None
         ops, (count, each, _) = self.ops, directions.shape
+        if self.kind == "cr1" or (self.kind == "cr3" and each == 1):
+            return None
+        rows = ops.xp.sum(rows_in(ops, directions), axis=1)
+        if self.kind == "cr3":  # F on G − 1 rejects ever more often as rows are added.
+            return Reference.hotelling(ops, ops.real(self.df) + ops.full(count, 0.0), rows)
         groups, width = self.is_used.shape[0], self.middle.shape[0]
         if each > max(groups - 2, 1):
             return Reference(*(ops.full(count, ops.xp.nan) for _ in range(2)))
@@ -94,7 +97,7 @@ class Clustered(Sandwich):
         within_memory(f"a CR2 test of {each:,} coefficients", cells * ops.bits // 8, ops.memory())
         size = max(ops.batch_cells // cells, 1)
         df, _ = ops.blocks(lambda _, some: (self._df(some), None), None, directions, size=size)
-        return Reference.hotelling(ops, df, ops.xp.sum(rows_in(ops, directions), axis=1))
+        return Reference.hotelling(ops, df, rows)
 
     def _df(self, directions: Array) -> Array:
         """Those of the Wishart distribution that varies as much as the estimate does.

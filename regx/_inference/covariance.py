@@ -99,8 +99,11 @@ class Sandwich(Covariance):
         return (found + found.mT) / 2
 
     def is_hidden(self, directions: Array) -> Array:
-        shares = self.ops.xp.vecdot(directions @ self.hidden, directions)
-        return shares > _HIDDEN_UNITS * self.ops.eps
+        return is_hidden_by(self.ops, self.hidden, directions)
+
+
+def is_hidden_by(ops: Ops, projection: Array, directions: Array) -> Array:
+    return ops.xp.vecdot(directions @ projection, directions) > _HIDDEN_UNITS * ops.eps
 
 
 def for_each_row(ops: Ops, fit: FitParts, kind: str) -> Sandwich:

@@ -30,9 +30,9 @@ class Errors(Tree):
     def name(self) -> str:
         """Of one in numpy arrays."""
         if self.bands:
-            return f"{str(self.kind).upper()} errors for {self.n_groups:,} groups"
+            return f"{str(self.kind).upper()} errors ({self.n_groups:,} groups)"
         if self.lags is not None:
-            return f"HAC errors with {int(self.lags):,} lag{'s' * (int(self.lags) != 1)}"
+            return f"HAC errors ({int(self.lags):,} lag{'s' * (int(self.lags) != 1)})"
         return "the usual errors" if self.kind is None else f"{self.kind.upper()} errors"
 
     def parts_of(self, fit: Fit) -> FitParts:

@@ -257,7 +257,7 @@ def _estimate(
     levels: int,
     intercept: bool,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    xp, covariance = ops.xp, errors.covariance(ops, fit)
+    covariance = errors.covariance(ops, fit)
 
     def estimated(rows: Array, offset: Array) -> Singly:
         found = singly(ops, fit, covariance, rows, intercept=intercept)

@@ -1,5 +1,6 @@
 """Standard errors that allow for an uneven variance, for groups, or for serial correlation."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,6 +63,7 @@ class Robust(WithCoefficients):
     _labels: Labels = static()
     _dependence: Errors | None = None  #: for groups or lags
     _widening: Array | None = None
+    _figures: Array | None = None  #: the fit's n, R², adjusted R² and s, for `compare`
 
     @property
     def _ops(self) -> Ops:
@@ -135,6 +137,17 @@ class Robust(WithCoefficients):
                 "so there is no test."
             )
         return notes + cautions(self._errors, self._widening)
+
+    def _in_place_of(self, usual: Description) -> Description:
+        """A fit's description, with these tests for those that assume the usual errors."""
+        own, figures = self._description(), (usual.figures or {}).items()
+        return replace(
+            usual,
+            title=f"{usual.title}, with {self._single()._errors.name}",
+            table=own.table,
+            figures={name: v for name, v in figures if name != "p" and not name.startswith("F(")},
+            notes=list(dict.fromkeys([*usual.notes, *own.notes])),
+        )
 
     def _describe(self) -> Description:
         columns = {name: getattr(self, name) for name in self._FIELDS[2:6]}
@@ -227,16 +240,17 @@ def errors_given(fit: Fit, errors: Any, groups: Any) -> Errors:
 
 def _of_coefficients(ops: Ops, fit: FitParts, errors: Errors) -> dict[str, Any]:
     xp, (design, response), covariance = ops.xp, fit.factor, errors.covariance(ops, fit)
-    aliased = design.span.aliased
+    aliased, summary = design.span.aliased, fit.summary
     directions, lengths = to_unit_length(ops, xp.where(aliased[:, None], 0.0, design.transform))
     inner = covariance.of(directions[None, ...])[0, ...]
     exposed = covariance.is_hidden(directions[None, ...])[0, :]
-    lost, scale = aliased | exposed | (fit.summary.df_resid == 0), fit.unit(ops) * lengths
+    lost, scale = aliased | exposed | (summary.df_resid == 0), fit.unit(ops) * lengths
     stderr = xp.where(lost, xp.nan, spread_of(ops, xp.linalg.diagonal(inner)) * scale)
     df, widening = covariance.reference(directions[:, None, :]) or (covariance.df, None)
     return {
         "cov": xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
         "stderr": stderr,
         "t_values": ratio(ops, response.coef, xp.where(response.perfect, 0.0, stderr)),
+        "_figures": xp.stack([ops.real(summary.n), summary.r2, summary.r2_adj, summary.sigma]),
         **{"_exposed": exposed, "df_resid": df, "_widening": widening},
     }

@@ -17,8 +17,11 @@ from regx._model.statistics import ratio, root
 
 # Newey and West's (1994) constant for Bartlett's weights
 _BANDWIDTH = 1.1447
-# A variance from windows of w of n rows has about this many times n/w degrees of freedom.
-_DF_PER_WINDOW = 1.5
+# A variance from windows of w of n rows has about this many times n/w degrees of freedom. It
+# would be 1.5 for normal scores, but these are products.
+_DF_PER_WINDOW = 1.0
+# The autocorrelation is raised by up to this many of its standard errors.
+_DOUBT = 1.5
 # An autocorrelation below this ends the sums of its powers.
 _NEGLIGIBLE = 1e-4
 
@@ -68,6 +71,8 @@ class Serial(Sandwich):
         # Each smooth column takes some of the correlation out of the residuals.
         smooth = xp.sum(basis[1:, :] * basis[:-1, :])
         rho = observed + (2 * observed + (1 + observed) * smooth) / n
+        # To take it too low costs far more than to take it too high.
+        rho = rho + _DOUBT * rho * xp.sqrt(abs(1 - observed**2) / n)
         rho = xp.minimum(xp.maximum(rho, 1 / n - 1), 1 - 1 / n)
 
         # With B the lag and F = 1/(1 − ρB), the sum over k ≤ L of (1 − k/w)(ρB)ᵏ, for w = L + 1,

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -163,6 +164,7 @@ def gather(
     if test is not None:
         found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
     _resample(found, scheme, groups)
+    groups = getattr(scheme, "groups", None) if groups is None else groups
     _check_candidates(found)
     if found.rests_on_least_squares:
         found.fit = found.attempt("fit", lambda: _least_squares_fit(found))
@@ -170,24 +172,26 @@ def gather(
         _leave_out_least_squares(found)
     if found.fit is not None:
         _diagnose(found, found.fit, rules)
+        if groups is not None:
+            found.robust = found.attempt("robust", partial(robust, found.fit, groups=groups))
     return found
 
 
 def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
     model, base, seed = found.model, base_of(found.model), found.seed
+    whole = getattr(scheme, "groups", None) if groups is None else groups
 
     def by_default() -> Validation:
         units = plan_for(base, LeaveOneOut(groups=groups), seed, None)[0].units
         return validate(model, budget.default_scheme(model, units, groups), seed=seed)
 
     def scrambled() -> Scramble:
-        return scramble(model, budget.affordable(model, *_PERMUTATIONS, "regx.scramble"), seed=seed)
+        count = budget.affordable(model, *_PERMUTATIONS, "regx.scramble")
+        return scramble(model, count, groups=whole, seed=seed)
 
     def drawn() -> BootstrapCoef:
-        if groups is not None or getattr(scheme, "groups", None) is not None:
-            raise ValueError("it draws single rows, and these come in groups")
         draws = budget.affordable(base, *_DRAWS, "regx.bootstrap_coef")
-        return bootstrap_coef(base, draws, seed=seed)
+        return bootstrap_coef(base, draws, groups=whole, seed=seed)
 
     if scheme is not None:
         found.validation = validate(model, scheme, seed=seed, groups=groups)

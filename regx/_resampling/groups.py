@@ -21,6 +21,11 @@ class Groups(NamedTuple):
     numbers: Array  # (groups,) 0, 1, 2 and so on, so that a compiler knows how many there are
 
     @classmethod
+    def of_fit(cls, fit: Fit, groups: Any) -> "Groups":
+        """From an option `groups`. There must be at least two."""
+        return cls.of(fit._ops, several_groups(fit, groups), fit._length)
+
+    @classmethod
     def of(cls, ops: Ops, labels: Any, rows: int) -> "Groups":
         of_row = group_numbers(group_labels(labels, rows))
         with ops.scope():
@@ -40,7 +45,7 @@ def rows_by_group(fit: Fit, groups: Any) -> tuple[Array, ...]:
     """Each group's rows, padded with n. Groups of like sizes share an array, (groups, length)."""
     ops, rows = fit._ops, fit._length
     number = several_groups(fit, groups)
-    order, sizes = np.append(np.argsort(number, kind="stable"), rows), np.bincount(number)
+    order, sizes = np.append(np.argsort(_narrow(number), kind="stable"), rows), np.bincount(number)
     starts = np.cumsum(sizes) - sizes
     is_even = len(sizes) * sizes.max() <= _MOST_PADDING * rows + _ANY_PADDING
     band = np.zeros_like(sizes) if is_even else np.ceil(np.log2(sizes))
@@ -95,14 +100,26 @@ def group_labels(groups: Any, rows: int) -> Any:
 def group_numbers(labels: Any) -> Any:
     """Number the groups in order of first appearance."""
     if labels.dtype == object:
+        kinds = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+        places = np.fromiter(map(kinds.__getitem__, labels), int, len(labels))
         # None, NaN and pandas' NA, which has no truth value, all fail to equal themselves.
-        missing = np.array([x is None or str(x == x) != "True" for x in labels])
-        labels = labels.astype(str)
-    else:
-        missing = labels != labels
+        _refuse_missing(np.array([x is None or str(x == x) != "True" for x in kinds])[places])
+        return group_numbers(np.array([str(label) for label in kinds]))[places]
+    _refuse_missing(labels != labels)
+    _, first, numbers = np.unique(_narrow(labels), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[numbers]
+
+
+def _refuse_missing(missing: Any) -> None:
     if missing.any():
         raise ValueError(
             f"groups has no label at position {np.argmax(missing)}; every row needs one"
         )
-    _, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[numbers]
+
+
+def _narrow(labels: Any) -> Any:
+    """numpy sorts integers of 16 bits ten times as fast."""
+    is_small = (
+        labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16
+    )
+    return labels.astype(np.uint16) if is_small else labels

@@ -10,27 +10,41 @@ from regx._backend.ops import Arrays, Tick
 from regx._backend.options import choose, listing, share, whole, within_memory
 from regx._backend.tree import static
 from regx._display import Description, Table, progress_bar, to_json_value
+from regx._display.numbers import ToErrors
+from regx._inference.clusters import Clustered
+from regx._inference.covariance import FitParts
+from regx._inference.directions import to_unit_length
+from regx._inference.errors import Errors, errors_of
 from regx._learning.data import MemoryData
 from regx._linalg.deletion import Deletion
 from regx._linalg.factor import Factor
 from regx._linalg.rows import block_rows, weigh
 from regx._model.fit import Fit, require_fit
-from regx._model.result import Result
+from regx._model.prediction import t_intervals
+from regx._model.result import WithCoefficients
 from regx._model.statistics import ratio, root
 from regx._resampling.batches import plan_batches
+from regx._resampling.groups import Groups
 from regx._resampling.loop import Resamples, plan_for
 from regx._resampling.schemes import Bootstrap
 from regx._validation.resample import refit_each
 
 BootstrapKind = Literal["cases", "residual", "wild"]
-IntervalMethod = Literal["bca", "percentile", "basic"]
+IntervalMethod = Literal["bca", "percentile", "basic", "widened"]
 # Bytes that each draw of a coefficient takes, with its summaries; and each row of a batch's draw.
 _COEF_BYTES, _ROW_BYTES = 48, 32
 # Drawing residuals holds about this many arrays. A smaller batch would not repay reading the basis.
 _ROW_ARRAYS, _LEAST_BATCH = 4, 8
 
 
-class BootstrapCoef(Result):
+class Jackknife(NamedTuple):
+    """From leaving out each group: CR3's errors, and their degrees of freedom."""
+
+    stderr: Array
+    df: Array
+
+
+class BootstrapCoef(WithCoefficients):
     """The coefficients of each draw, and what follows from them. `bootstrap_coef` makes it.
 
     Attributes
@@ -50,11 +64,23 @@ class BootstrapCoef(Result):
         the draws for "residual", and 0 for "wild".
     kind : {"cases", "residual", "wild"}
         What was drawn.
+    n_groups : int or None
+        How many there are, if whole groups were drawn.
     seed : int
         The one that gives these draws.
     """
 
-    _FIELDS: ClassVar = ("kind", "seed", "names", "coef", "bias", "stderr", "n_draws", "draws")
+    _FIELDS: ClassVar = (
+        "kind",
+        "seed",
+        "n_groups",
+        "names",
+        "coef",
+        "bias",
+        "stderr",
+        "n_draws",
+        "draws",
+    )
 
     coef: Array
     draws: Array
@@ -65,6 +91,8 @@ class BootstrapCoef(Result):
     _seed_words: Array
     kind: BootstrapKind = static()
     names: tuple[str, ...] = static()
+    n_groups: int | None = static(default=None)
+    _jackknife: Jackknife | None = None
 
     @property
     def _ops(self) -> Ops:
@@ -75,7 +103,7 @@ class BootstrapCoef(Result):
         """The integer seed that gives these draws."""
         return stream.seed_number(self._ops, self._seed_words)
 
-    def conf_int(self, level: float = 0.95, method: IntervalMethod = "bca") -> Array:
+    def conf_int(self, level: float = 0.95, method: IntervalMethod | None = None) -> Array:
         """Confidence intervals for the coefficients, from quantiles of the draws.
 
         Ends are interpolated between draws on the normal scale, as in R's boot.
@@ -83,11 +111,12 @@ class BootstrapCoef(Result):
         Parameters
         ----------
         level : float, default 0.95
-        method : {"bca", "percentile", "basic"}, default "bca"
+        method : {"bca", "percentile", "basic", "widened"}, optional
             With z the normal quantile of an end, "percentile" takes the draws' quantile at Φ(z),
             and "basic" reflects that interval about `coef`. "bca" takes the quantile at
             Φ(z₀ + (z₀ + z)/(1 − a(z₀ + z))), where Φ(z₀) is the share of draws below `coef`, and a
-            is the `acceleration`.
+            is the `acceleration`. It is the default, but with groups "widened" is: a few groups
+            make the draws too alike, so that stretches BCa's interval to the width of CR3's.
 
         Returns
         -------
@@ -106,17 +135,24 @@ class BootstrapCoef(Result):
         array([0.8, 1.1])
         """
         level, ops = share("level", level), self._ops
-        method = choose("method", method, get_args(IntervalMethod))
+        usual = "bca" if self._jackknife is None else "widened"
+        method = choose("method", usual if method is None else method, get_args(IntervalMethod))
+        if method == "widened" and self._jackknife is None:
+            raise ValueError("widened intervals are for a bootstrap of groups")
         with ops.scope():
             xp, coef = ops.xp, self.coef[..., None, :]
             draws = xp.moveaxis(self.draws - coef, -2, -1)
-            skew = self.acceleration[..., None] if method == "bca" else None
+            skew = self.acceleration[..., None] if method in ("bca", "widened") else None
             low, high = (_quantile(ops, draws, (1 + side * level) / 2, skew) for side in (-1, 1))
             ends = xp.stack([-high, -low] if method == "basic" else [low, high], axis=-1)
+            if method == "widened" and self._jackknife is not None:
+                wanted = t_intervals(ops, xp.zeros_like(self.coef), *self._jackknife, level)
+                own = ends[..., 1:] - ends[..., :1]
+                ends = ends * xp.maximum(2 * wanted[..., 1:] / own, xp.ones_like(own))
             return self.coef[..., None] + ends
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain Python values, with the 95% BCa intervals as `conf_int`."""
+        """The fields as plain Python values, with the default 95% intervals as `conf_int`."""
         return super().to_dict() | {"conf_int": to_json_value(self._single().conf_int())}
 
     def _notes(self) -> list[str]:
@@ -128,19 +164,31 @@ class BootstrapCoef(Result):
                 f"Up to {len(self.draws) - self.n_draws[short].min():,} draws lost rank, as when "
                 f"a level is not drawn, and are left out for: {listing(names[short])}."
             )
-        ends = self.conf_int()
+        ends = self.conf_int(method="bca")
         extremes = np.fmin.reduce(self.draws), np.fmax.reduce(self.draws)
         if (np.isclose(ends.T, extremes, rtol=1e-12, atol=0) & (self.stderr > 0)).any():
             notes.append("An interval ends at the most extreme draw: use more resamples.")
         if (np.isnan(ends[:, 0]) & ~np.isnan(self.coef)).any():
             notes.append("BCa is undefined where the draws are all on one side of the estimate.")
+        if (
+            self._jackknife
+            and (lost := np.isnan(self._jackknife.stderr) & ~np.isnan(self.coef)).any()
+        ):
+            notes.append(
+                f"These rest in part on a single group, so they have no interval: "
+                f"{listing(names[lost])}."
+            )
         return notes
 
     def _describe(self) -> Description:
         columns = {name: getattr(self, name) for name in ("coef", "bias", "stderr")}
         columns |= dict(zip(("95% BCa lower", "upper"), self.conf_int().T, strict=True))
-        title = f"Bootstrap ({self.kind}): {len(self.draws):,} draws, seed {self.seed}"
-        return Description(title, Table("term", self.names, columns, most=200), notes=self.notes)
+        shown = {name: ToErrors(values, self.stderr) for name, values in columns.items()}
+        units = f" of {self.n_groups:,} groups" if self.n_groups else ""
+        title = f"Bootstrap ({self.kind}): {len(self.draws):,} draws{units}, seed {self.seed}"
+        legend = ["The intervals are widened to those of CR3 errors."] * bool(self.n_groups)
+        table = Table("term", self.names, columns, most=200, shown=shown)
+        return Description(title, table, notes=self.notes, legend=legend)
 
 
 def bootstrap_coef(
@@ -148,6 +196,7 @@ def bootstrap_coef(
     resamples: int = 2000,
     *,
     kind: BootstrapKind = "cases",
+    groups: Any = None,
     seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
@@ -164,6 +213,8 @@ def bootstrap_coef(
         "cases" draws rows, as `Bootstrap` does. "residual" keeps X, and adds to the fitted values
         draws of the centred e/√(1 − h); it assumes a constant variance. "wild" keeps X, and gives
         each residual a random sign.
+    groups : array of shape (n,) or str, optional
+        Labels, or a column of them. "cases" then draws whole groups, and "wild" one sign for each.
     seed : int or jax key, default 0
         It gives the same draws on every backend.
     batch : int, optional
@@ -191,6 +242,8 @@ def bootstrap_coef(
     ops = require_fit(fit)._in_memory()._ops.across(mesh)
     kind = choose("kind", kind, get_args(BootstrapKind))
     total, rows = whole("resamples", resamples, 2), fit._factor.design.columns.shape[0]
+    if groups is not None and kind == "residual":
+        raise ValueError('"residual" draws single rows: for groups, use kind "cases" or "wild"')
     if fit.counts is not None:
         raise ValueError("the bootstrap draws each row on its own: repeat the rows, for counts=")
     if not ops.is_traced() and int(fit.df_resid) == 0:
@@ -198,8 +251,9 @@ def bootstrap_coef(
     with ops.scope():
         words = stream.seed_words(ops, seed)
     within_memory(f"{total:,} resamples", _COEF_BYTES * total * len(fit.names), ops.memory())
+    whole_groups = None if groups is None else Groups.of_fit(fit, groups)
     if kind == "cases":
-        plan, drawn = plan_for(fit, Bootstrap(total), seed, None)
+        plan, drawn = plan_for(fit, Bootstrap(total), seed, groups)
         cases = Resamples(drawn, plan, plan_batches(ops, fit._factor.design, plan, batch))
         with progress_bar("Resampling", total, ops, progress) as tick:
             draws = ops.run(refit_each, MemoryData.of(fit), cases, tick=tick, lost="estimable").coef
@@ -209,8 +263,14 @@ def bootstrap_coef(
         within_memory("this batch", _ROW_BYTES * min(size, total) * rows, ops.memory())
         with progress_bar("Resampling", total, ops, progress) as tick:
             static = {"wild": kind == "wild", "total": total, "size": size, "tick": tick}
-            draws = ops.run(_of_residuals, fit._factor, fit._deletion, fit.coef, words, **static)
+            arrays = fit._factor, fit._deletion, fit.coef, words, whole_groups
+            draws = ops.run(_of_residuals, *arrays, **static)
     values = ops.run(_summarise, fit._factor, fit._deletion, fit.coef, draws, kind=kind)
+    jackknife = None
+    if groups is not None:
+        errors = errors_of(fit, "cr3", groups, None)
+        jackknife, acceleration = ops.run(_leave_out_groups, errors.parts_of(fit), errors)
+        values = values._replace(acceleration=acceleration) if kind == "cases" else values
     return BootstrapCoef(
         fit.status,
         coef=fit.coef,
@@ -219,6 +279,8 @@ def bootstrap_coef(
         _seed_words=words,
         kind=kind,
         names=fit.names,
+        n_groups=whole_groups and whole_groups.numbers.shape[0],
+        _jackknife=jackknife,
     )
 
 
@@ -243,6 +305,18 @@ def _quantile(ops: Ops, errors: Array, chance: float, acceleration: Array | None
 
     arrays = (errors,) if acceleration is None else (errors, acceleration)
     return ops.on_host(quantile, *arrays, axes=1)
+
+
+def _leave_out_groups(ops: Ops, fit: FitParts, errors: Errors) -> tuple[Jackknife, Array]:
+    """And BCa's acceleration. A group's CR3 score is how far the fit moves without it."""
+    xp, found = ops.xp, Clustered(ops, fit, errors.bands, "cr3")
+    directions, lengths = to_unit_length(ops, fit.factor.design.transform)
+    moves = found.rows @ directions.T
+    stderr = root(ops, xp.sum(moves**2, axis=0)) * lengths * fit.unit(ops)
+    moves = weigh(moves - xp.sum(moves, axis=0) / xp.sum(found.is_used), found.is_used)
+    squares = xp.sum(moves**2, axis=0)
+    skewness = xp.where(squares > 0, ratio(ops, xp.sum(moves**3, axis=0), squares**1.5), 0.0)
+    return Jackknife(xp.where(found.is_hidden(directions), xp.nan, stderr), found.df), skewness / 6
 
 
 def _root_weights(ops: Ops, factor: Factor) -> Array:
@@ -270,6 +344,7 @@ def _of_residuals(
     deletion: Deletion,
     coef: Array,
     seed: Array,
+    groups: Groups | None,
     *,
     wild: bool,
     total: int,
@@ -283,7 +358,10 @@ def _of_residuals(
     )
 
     def kernel(_: Array | None, members: Array) -> tuple[Arrays, Arrays]:
-        if wild:
+        if groups is not None:
+            signs = stream.signs(ops, seed, members, groups.numbers.shape[0])
+            noise = residuals * xp.take(signs, groups.of_row, axis=1)
+        elif wild:
             noise = residuals * stream.signs(ops, seed, members, rows)
         else:
             places = xp.astype(stream.indices(ops, seed, members, rows, among), ops.integer)

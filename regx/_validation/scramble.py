@@ -16,14 +16,16 @@ from regx._learning.fitted import Fitted, Step
 from regx._learning.in_memory import MemorySets
 from regx._learning.least_squares import LeastSquares
 from regx._learning.pipeline import in_a_row
-from regx._learning.procedure import Procedure, base_of, pipeline_of, steps_taken
+from regx._learning.procedure import Procedure, base_of, onward_of, pipeline_of, steps_taken
 from regx._linalg.limits import LIMITS
 from regx._model.fit import Fit
 from regx._model.result import Result, blank
 from regx._model.statistics import ratio
 from regx._resampling.batches import Batches
+from regx._resampling.groups import Groups
 from regx._resampling.loop import Collected, Responses
 from regx._resampling.schemes import KFold
+from regx._validation.nulls import Null, NullKind
 
 # Where a learner has no closed form for leave-one-out, Q² is from this many folds.
 _FOLDS = 5
@@ -35,6 +37,11 @@ _LEVEL = 0.05
 _RESULT_BYTES, _ORDER_BYTES = 64, 24
 # An R² within this many units in the last place of 0 is that of the intercept alone.
 _ROUNDING_UNITS = 16
+_DRAWS = {
+    "permutations": "permutations",
+    "shifts": "circular shifts",
+    "signs": "signs of whole groups",
+}
 
 
 class Scramble(Result):
@@ -50,13 +57,24 @@ class Scramble(Result):
         (1 + the number with a Q² at least as high as that)/(permutations + 1).
     folds : int
         0 where Q² is by leave-one-out. For a model with no closed form for that, the folds used.
+    null : {"permutations", "shifts", "signs"}
+        What was drawn: by default; with `serial`; and with `groups`.
     procedure : str or None
         The steps that were repeated, in words.
     seed : int
         The one that gives these permutations.
     """
 
-    _FIELDS: ClassVar = ("p_value", "observed_r2", "observed_q2", "seed", "procedure", "r2", "q2")
+    _FIELDS: ClassVar = (
+        "p_value",
+        "observed_r2",
+        "observed_q2",
+        "seed",
+        "null",
+        "procedure",
+        "r2",
+        "q2",
+    )
 
     r2: Array
     q2: Array
@@ -66,7 +84,9 @@ class Scramble(Result):
     _seed_words: Array
     _used: Array  #: the rows of positive weight, which are those that are permuted
     procedure: str | None = static()
-    folds: int = static(0)
+    folds: int = static(default=0)
+    null: NullKind = static(default="permutations")
+    _groups: Groups | None = None
 
     @property
     def _ops(self) -> Ops:
@@ -95,14 +115,32 @@ class Scramble(Result):
         >>> regx.scramble(regx.fit([1, 2, 3, 4], [1, 3, 2, 9]), 99).orders(0, 2).shape
         (2, 4)
         """
+        if self.null == "signs":
+            raise ValueError("with groups no row was moved: signs() gives what was drawn")
+        return self._drawn(Null.orders, start, stop)
+
+    def signs(self, start: int = 0, stop: int | None = None) -> Array:
+        """With groups: number b mirrored the response about its mean where `signs()[b]` is −1.
+
+        Parameters
+        ----------
+        start, stop : int, optional
+            As for `orders`.
+
+        Returns
+        -------
+        array of shape (permutations, n)
+        """
+        if self.null != "signs":
+            raise ValueError("signs are drawn only for groups: orders() gives what was drawn")
+        return self._drawn(Null.signs, start, stop)
+
+    def _drawn(self, method: Any, start: int, stop: int | None) -> Array:
         ops, chosen = self._ops, range(self.r2.shape[0])[start:stop]
-        within_memory(
-            "these orders", _ORDER_BYTES * len(chosen) * self._used.shape[0], ops.memory()
-        )
+        within_memory("these draws", _ORDER_BYTES * len(chosen) * self._used.shape[0], ops.memory())
+        null = Null(self._seed_words, self._used, self._groups, self.null)
         with ops.scope():
-            return ops.run(
-                _orders, self._seed_words, ops.arange(len(chosen)) + chosen.start, self._used
-            )
+            return ops.run(_draw, null, ops.arange(len(chosen)) + chosen.start, method=method)
 
     def to_frame(self) -> Any:
         """Each permutation's R² and Q².
@@ -123,6 +161,10 @@ class Scramble(Result):
             if self.p_value <= _LEVEL
             else "Scrambled responses often give as good a model, so this one may be chance."
         ]
+        if self._groups is not None and 2.0 ** (1 - len(self._groups.numbers)) > _LEVEL:
+            notes = [
+                f"With only {len(self._groups.numbers)} groups, no model can stand out from chance."
+            ]
         if self.folds:
             notes.append(
                 f"Q² is from {self.folds} folds, since this model has no closed form for "
@@ -147,7 +189,7 @@ class Scramble(Result):
         table = Table("", ["observed", "scrambled: median", "95th percentile", "highest"], columns)
         title = (
             f"y-scrambling{f' of {self.procedure}' if self.procedure else ''}: "
-            f"{len(self.r2):,} permutations, seed {self.seed}"
+            f"{len(self.r2):,} {_DRAWS[self.null]}, seed {self.seed}"
         )
         return Description(title, table, {"p": self.p_value}, self.notes)
 
@@ -156,6 +198,8 @@ def scramble(
     model: Fit | Procedure,
     permutations: int = 1000,
     *,
+    groups: Any = None,
+    serial: bool = False,
     seed: Seed = 0,
     batch: int | None = None,
     progress: bool | None = None,
@@ -164,13 +208,20 @@ def scramble(
     """Permute the response, repeat the whole procedure, and compare the final fits' own Q².
 
     The p-value is (1 + the number with a Q² at least as high as the model's)/(permutations + 1).
-    Weights stay with their rows of X.
+    Weights stay with their rows of X. Permuting assumes independent rows: for others, give `groups`
+    or `serial`.
 
     Parameters
     ----------
     model : Fit or Procedure
-        A fit, or a result of `boxcox`, `select`, `ridge` or `learn`.
+        A fit, or a result of `boxcox`, `select`, `ridge`, `resistant` or `learn`.
     permutations : int, default 1000
+    groups : array of shape (n,) or str, optional
+        Labels, or a column of them. In place of a permutation, each group's responses are mirrored
+        about the overall mean, or not, at random. After Box-Cox that is done to their logarithms.
+    serial : bool, default False
+        Shift the response round in a circle instead, which keeps neighbours together. With `groups`
+        it changes nothing, since each group keeps its order.
     seed : int or jax key, default 0
         It gives the same permutations on every backend.
     batch : int, optional
@@ -205,12 +256,24 @@ def scramble(
         scoring = 2 * slots * min(rows, _LEAST_ROWS)
     batches = plan_for_responses(ops, fit, step, total + 1, batch, scoring)
     with ops.scope():
-        words = stream.seed_words(ops, seed)
+        words, weights = stream.seed_words(ops, seed), fit._factor.design.weights
+        used = ops.full(rows, True, ops.xp.bool) if weights is None else weights > 0
+    if not isinstance(serial, bool | np.bool_):
+        raise ValueError(f"serial is {serial!r}; it must be True or False")
+    kind: NullKind = "signs" if groups is not None else "shifts" if serial else "permutations"
+    whole_groups = None if groups is None else Groups.of_fit(fit, groups)
+    null = Null(words, used, whole_groups, kind, onward_of(model).transformation is not None)
     with progress_bar("Scrambling", total + 1, ops, progress) as tick:
-        arrays = model.status, MemoryData.of(fit), step, words
+        arrays = model.status, MemoryData.of(fit), step, null
         values, folds = ops.run(_scramble, *arrays, total=total, batches=batches, tick=tick)
+    values |= {"_seed_words": words, "_used": used}
     return Scramble(
-        model.status, **values, _seed_words=words, procedure=procedure, folds=folds.count
+        model.status,
+        **values,
+        _groups=whole_groups,
+        procedure=procedure,
+        folds=folds.count,
+        null=kind,
     )
 
 
@@ -220,17 +283,8 @@ class _Folds(Tree):
     count: int = static()
 
 
-def _orders(ops: Ops, seed: Array, members: Array, used: Array, every: bool = False) -> Array:
-    """Unless `every` row is used, the others stay where they are."""
-    xp, rows = ops.xp, used.shape[0]
-    order = xp.astype(stream.permutation(ops, seed, members, rows), ops.integer)
-    if every:
-        return order
-    idle = xp.astype(~used, xp.int8)
-    drawn = xp.reshape(xp.take(idle, xp.reshape(order, (-1,))), order.shape)
-    order = xp.take_along_axis(order, xp.argsort(drawn, axis=1, stable=True), axis=1)
-    order = xp.take(order, xp.argsort(xp.argsort(idle, stable=True)), axis=1)
-    return xp.where(used, order, ops.arange(rows))
+def _draw(ops: Ops, null: Null, members: Array, *, method: Any) -> Array:
+    return method(null, ops, members)
 
 
 def _scramble(
@@ -238,20 +292,17 @@ def _scramble(
     status: Array,
     data: MemoryData,
     step: Step,
-    seed: Array,
+    null: Null,
     *,
     total: int,
     batches: Batches,
     tick: Tick | None,
 ) -> tuple[dict[str, Array], _Folds]:
-    xp, weights, y = ops.xp, data.factor.design.weights, data.factor.response.values
-    used = ops.full(y.shape[0], True, xp.bool) if weights is None else weights > 0
+    xp, y = ops.xp, data.factor.response.values
 
     def permuted(members: Array) -> Array:
         # The last member is the response as it is, so that it is scored in just the same way.
-        order = _orders(ops, seed, members, used, weights is None)
-        response = xp.reshape(xp.take(y, xp.reshape(order, (-1,))), order.shape)
-        return xp.where(members[:, None] == total, y, response)
+        return xp.where(members[:, None] == total, y, null.responses(ops, data, members))
 
     def collect(sets: MemorySets, fitted: Fitted, _: Array | None) -> Collected:
         failed = failures(sets, fitted)
@@ -262,16 +313,18 @@ def _scramble(
         # Folds repeat every step, so their errors are on y's own scale. R² then is too.
         tss = xp.where(failed, 0.0, total_squares(sets))
         r2 = 1 - ratio(ops, own_rss(sets, Fitted(fitted.predictor)), tss)
-        scheme = KFold(min(_FOLDS, y.shape[0]))
+        units = y if null.groups is None else null.groups.numbers
+        order: Any = "blocks" if null.kind == "shifts" else "random"
+        scheme = KFold(min(_FOLDS, units.shape[0]), order=order)
         by_fold = inner_errors(sets, step, scheme, 0, of_path=False)
         mse = map_leaves(lambda sums: xp.sum(sums[:, :, 0], axis=0), by_fold).mean(ops)
         q2 = 1 - ratio(ops, mse * sets.n, tss)
         return Collected((r2, q2, _Folds(scheme.k)))
 
-    responses = Responses(permuted, total + 1, batches)
+    responses = Responses(permuted, total + 1, batches, null.groups)
     *found, folds = fit_resamples(ops, step, data, responses, collect, tick).by_resample
     r2, q2 = (xp.where(xp.isfinite(a), a, xp.nan) + blank(ops, status) for a in found)
     r2 = xp.where(abs(r2) < _ROUNDING_UNITS * ops.eps, 0.0, r2)
     as_high = xp.sum(ops.real(q2 >= q2[-1] - LIMITS[ops.bits].tie * (1 - q2[-1])))
     values = {"r2": r2[:-1], "q2": q2[:-1], "observed_r2": r2[-1], "observed_q2": q2[-1]}
-    return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1)), "_used": used}, folds
+    return values | {"p_value": ops.spoiled_by(q2[-1], as_high / (total + 1))}, folds

@@ -13,13 +13,13 @@ _LONGEST_STEP = 0.7
 
 
 def closeness(ops: Ops, residuals: Array, reach: Array) -> Array:
-    """1 − (r/reach)², or 0 beyond the reach. The loss is 1 less its cube; a weight is its square."""
-    near = 1 - ops.xp.square(residuals / reach[..., None])
-    return ops.xp.maximum(near, ops.full((), 0.0))
+    """1 − (r/reach)², or 0 beyond. The loss is 1 less its cube, and a weight is its square."""
+    near = residuals * (1 / reach[..., None])
+    return ops.xp.maximum(1 - near * near, ops.full((), 0.0))
 
 
 def loss_sums(ops: Ops, residuals: Array, copies: Array, scale: Array) -> tuple[Array, Array]:
-    """The sum of 1 − loss, and its derivative in the logarithm of the scale. `copies` is (B, rows)."""
+    """The sum of 1 − loss over the rows' `copies`, and its derivative in the log of the scale."""
     near = closeness(ops, residuals, FOR_SCALE * scale)
     squares = near * near
     kept, weight = ((each @ copies[:, :, None])[:, :, 0] for each in (squares * near, squares))

@@ -7,7 +7,7 @@ from regx._learning.in_memory import MemorySets
 from regx._learning.least_squares import LeastSquares
 from regx._linalg import subsets
 from regx._model.statistics import root
-from regx._procedures.resistant.bisquare import closeness, middle
+from regx._procedures.resistant.bisquare import middle
 
 # A value further than this many typical deviations from the origin is wild.
 _WILD = 100
@@ -27,6 +27,19 @@ class Rows(NamedTuple):
     y: Array  # (B, rows) less its median, and over its typical deviation
     copies: Array  # (B, rows)
 
+    def at(self, ops: Ops, places: Array) -> "Rows":
+        """Each set's rows at its own places, (B, …)."""
+        xp, (size, length) = ops.xp, self.y.shape
+        flat = xp.reshape(
+            xp.reshape(places, (size, -1)) + length * ops.arange(size)[:, None], (-1,)
+        )
+
+        def taken(array: Array) -> Array:
+            found = xp.take(xp.reshape(array, (size * length, *array.shape[2:])), flat, axis=0)
+            return xp.reshape(found, (*places.shape, *array.shape[2:]))
+
+        return Rows(*map(taken, self))
+
     def residuals(self, coef: Array) -> Array:
         """(B, S, rows), from (B, S, m)."""
         return self.y[:, None, :] - coef @ self.basis.mT
@@ -43,17 +56,15 @@ class Problem(NamedTuple):
         """The losses must add up to half of the residuals' degrees of freedom."""
         return (ops.xp.sum(self.rows.copies, axis=1) + self.rank) / 2
 
-    def at_most(self, ops: Ops, length: int, order: Array) -> "Problem":
-        """Each set's first rows in the `order`."""
-        if length >= order.shape[1]:
-            return self
-        xp, (size, rows, width) = ops.xp, self.rows.basis.shape
-        places = xp.reshape(order[:, :length] + rows * ops.arange(size)[:, None], (-1,))
-        flat = (xp.reshape(each, (size * rows, -1)) for each in self.rows)
-        basis, y, copies = (
-            xp.reshape(xp.take(a, places, axis=0), (size, length, -1)) for a in flat
-        )
-        return self._replace(rows=Rows(basis, y[:, :, 0], copies[:, :, 0]))
+    def first_rows(self, ops: Ops, length: int, order: Array) -> "Problem":
+        """Each set's first rows in the `order`, or all if there are no more."""
+        return self._replace(rows=self.rows.at(ops, order[:, : min(length, order.shape[1])]))
+
+
+class _Basis(NamedTuple):
+    rows: Array
+    rank: Array
+    to_coef: Array | None
 
 
 def problem_of(sets: MemorySets, mapped: bool) -> Problem:
@@ -62,14 +73,13 @@ def problem_of(sets: MemorySets, mapped: bool) -> Problem:
     is_used = copies > 0
     y = xp.where(is_used, block.y, 0.0)
     level = middle(ops, y, is_used)[:, None] if sets.intercept else ops.full((1, 1), 0.0)
-    size, y, (basis, to_coef) = abs(y), y - level, _basis(sets, mapped)
+    size, y, (basis, rank, to_coef) = abs(y), y - level, _basis(sets, mapped)
     if block.weights is not block.copies:
         scales = root(ops, block.weights / xp.where(is_used, copies, 1.0))
         size, y, basis = size * scales, y * scales, basis * scales[:, :, None]
     unit = middle(ops, abs(y), is_used & (y != 0))
     unit = xp.where(xp.isfinite(unit), unit, 1.0)
     rounding = _ROUNDING_UNITS * ops.eps * middle(ops, size, is_used) / unit
-    rank = xp.sum(ops.real((copies[:, None, :] @ abs(basis))[:, 0, :] > 0), axis=1)
     rows = Rows(basis, xp.where(is_used, y, 0.0) / unit[:, None], copies)
     return Problem(rows, rank, _EXACT[ops.bits] + rounding, unit, to_coef)
 
@@ -85,16 +95,22 @@ def random_order(ops: Ops, problem: Problem, seed: Array) -> Array:
 
 
 def weights_of(ops: Ops, residuals: Array, reach: Array) -> Array:
-    least = _LEAST_WEIGHT[ops.bits] / (1 + ops.xp.square(residuals / reach[..., None]))
-    return ops.xp.square(closeness(ops, residuals, reach)) + least
+    far = (residuals * (1 / reach[..., None])) ** 2
+    return ops.xp.maximum(1 - far, ops.full((), 0.0)) ** 2 + _LEAST_WEIGHT[ops.bits] / (1 + far)
 
 
-def normal_equations(ops: Ops, rows: Rows, weights: Array, residuals: Array) -> tuple[Array, Array]:
+def outer_products(ops: Ops, rows: Rows) -> Array:
+    """(B, rows, m²), from which one product gives the Gram matrices of many candidates."""
+    return ops.xp.reshape(ops.outer(rows.basis, rows.basis), (*rows.y.shape, -1))
+
+
+def normal_equations(
+    ops: Ops, rows: Rows, weights: Array, residuals: Array, products: Array | None = None
+) -> tuple[Array, Array]:
     """For the change in each candidate's coefficients: (B, S, m, m), and (B, S, m)."""
-    xp, (size, length, width), count = ops.xp, rows.basis.shape, weights.shape[1]
+    xp, (size, _, width), count = ops.xp, rows.basis.shape, weights.shape[1]
     weights = weights * rows.copies[:, None, :]
-    if count > width:  # Then the rows' outer products serve them all.
-        products = xp.reshape(ops.outer(rows.basis, rows.basis), (size, length, width * width))
+    if products is not None:
         grams = xp.reshape(weights @ products, (size, count, width, width))
     else:
         scaled = xp.sqrt(weights)[..., None] * rows.basis[:, None, :, :]
@@ -112,7 +128,7 @@ def change(ops: Ops, grams: Array, right: Array) -> Array:
     return xp.where(xp.isfinite(found), found, 0.0)
 
 
-def _basis(sets: MemorySets, mapped: bool) -> tuple[Array, Array | None]:
+def _basis(sets: MemorySets, mapped: bool) -> _Basis:
     """(B, rows, m). Wild rows must not leave the others too small a part of any direction."""
     ops, xp, X = sets.ops, sets.xp, sets.whole_block.X
     if not X.shape[1]:
@@ -120,7 +136,7 @@ def _basis(sets: MemorySets, mapped: bool) -> tuple[Array, Array | None]:
     sample = abs(X[:: max(X.shape[0] // _ROWS_FOR_SPREAD, 1), :] - sets.data.origin).T
     reach = _WILD * middle(ops, sample, sample > 0)
 
-    def tamed() -> tuple[Array, Array | None]:
+    def tamed() -> _Basis:
         excess = xp.max(abs(X - sets.data.origin) / reach, axis=1)
         weights = 1 / xp.maximum(excess, ops.full((), 1.0)) ** 2
         return _own_basis(
@@ -131,7 +147,7 @@ def _basis(sets: MemorySets, mapped: bool) -> tuple[Array, Array | None]:
     return ops.rarely(is_wild, tamed, lambda: _own_basis(sets, mapped))
 
 
-def _own_basis(sets: MemorySets, mapped: bool) -> tuple[Array, Array | None]:
+def _own_basis(sets: MemorySets, mapped: bool) -> _Basis:
     """With the map from it to the coefficients, if that is asked for."""
     ops, xp, first, (shared, matrix) = sets.ops, sets.xp, int(sets.intercept), sets.projection
     length = matrix.shape[2] - first
@@ -142,19 +158,24 @@ def _own_basis(sets: MemorySets, mapped: bool) -> tuple[Array, Array | None]:
         if not (sets.has_fit_weights or sets.is_tall):
             directions = ops.eye(length)[None, ...]
     if sets.has_fit_weights and sets.columns is None:
-        basis = sets.data.rows.basis[None, ...]
+        basis, is_used = sets.data.rows.basis[None, ...], sets.data.factor.design.span.filled
     else:
         slopes = matrix[:, :, first:] @ directions.mT
         constant = xp.broadcast_to(matrix[:, :, :first], (*slopes.shape[:2], first))
-        basis = shared.of(sets.whole_block)[None, ...] @ xp.concat([constant, slopes], axis=2)
+        matrix = xp.concat([constant, slopes], axis=2)
+        basis, is_used = (
+            shared.of(sets.whole_block)[None, ...] @ matrix,
+            xp.any(matrix != 0, axis=1),
+        )
     basis = xp.broadcast_to(basis, (sets.size, *basis.shape[1:]))
+    rank = xp.sum(ops.real(is_used), axis=-1) + ops.full(sets.size, 0.0)
     if not mapped:
-        return basis, None
+        return _Basis(basis, rank, None)
     whole = sets.whole_root
     slopes = LeastSquares().fit(sets, None).smoother() @ directions.mT / whole.scale[:, :-1, None]
     if not sets.intercept:
-        return basis, slopes
+        return _Basis(basis, rank, slopes)
     at_zero = -(whole.mean[:, None, :-1] + sets.data.origin) @ slopes
     top = xp.concat([1 / xp.sqrt(whole.total)[:, None, None], at_zero], axis=2)
     none = ops.full((*slopes.shape[:2], 1), 0.0)
-    return basis, xp.concat([top, xp.concat([none, slopes], axis=2)], axis=1)
+    return _Basis(basis, rank, xp.concat([top, xp.concat([none, slopes], axis=2)], axis=1))

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, overload
 
 import numpy as np
 
 from regx._backend import Array, Ops, distributions, ops_of
+from regx._backend.options import choose
 from regx._backend.tree import static
 from regx._display import Description, Table
+from regx._inference.robust import Robust
 from regx._learning.procedure import Procedure, base_of, final_fit, onward_of
 from regx._learning.transformation import Transformation
 from regx._linalg.factor import Factor
@@ -18,6 +20,7 @@ from regx._model.fit import Fit
 from regx._model.result import Result, Status, blank, flag
 from regx._model.statistics import Summary, ratio
 from regx._procedures.selection.criteria import CRITERIA, Models, every_criterion
+from regx._procedures.selection.side_by_side import Coefficients, side_by_side
 
 
 class Comparison(Result):
@@ -85,7 +88,11 @@ class Comparison(Result):
         return Description("Models compared", table, notes=self.notes)
 
 
-def compare(*fits: Fit | Procedure) -> Comparison:
+@overload
+def compare(*fits: Fit | Procedure, of: Literal["criteria"] = ...) -> Comparison: ...
+@overload
+def compare(*fits: Fit | Procedure | Robust, of: Literal["coef"]) -> Coefficients: ...
+def compare(*fits: Any, of: str = "criteria") -> Comparison | Coefficients:
     """Every criterion for fits of the same rows and response, and partial F where they are nested.
 
     Each is tested against the one before it, by F = ((RSS₀ − RSS₁)/(p₁ − p₀))/(RSS₁/(n − p₁)),
@@ -96,10 +103,13 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     *fits : Fit, Selection or BoxCox
         Two or more, with the same rows, response and weights. A selection or a Box-Cox result
         stands for its `fit`.
+    of : {"criteria", "coef"}, default "criteria"
+        "coef" sets their coefficients side by side instead. That takes any models, of any rows, and
+        results of `robust` too.
 
     Returns
     -------
-    Comparison
+    Comparison or Coefficients
 
     References
     ----------
@@ -111,6 +121,8 @@ def compare(*fits: Fit | Procedure) -> Comparison:
     >>> regx.compare(regx.fit("y ~ x3", path), regx.fit("y ~ x2 + x3", path)).p_value.round(4)
     array([   nan, 0.0016])
     """
+    if choose("of", of, ("criteria", "coef")) == "coef" and fits:
+        return side_by_side(fits)
     if len(fits) < 2:
         raise ValueError(f"compare needs at least two fits, as in compare(a, b); got {len(fits)}")
     bases = [base_of(model)._in_memory() for model in fits]
