@@ -7,6 +7,8 @@ nav:
       - fitting.md
       - diagnostics.md
       - assumptions.md
+      - inference.md
+      - resistant.md
       - validation.md
       - selection.md
       - boxcox.md

@@ -72,7 +72,7 @@ def report(
     if out and not model.json:
         show(f"{found.summary()}\n\nWrote {plain(', '.join(out))}.")
     else:
-        model.show(found)
+        show(found.to_dict() if model.json else str(found))
 
 
 @app.command
@@ -159,10 +159,12 @@ def validate(
     scramble
         Also repeat it all on this many permutations of the response.
     serial
-        The rows are a series: hold out blocks of them by default, and scramble by shifting.
+        The rows are a series: hold out blocks of them, and scramble by shifting.
     test
         Also score the model on this file of new rows.
     """
+    if serial and model.groups is None:
+        resampling = resampling.in_blocks()
     scheme, made, more = (
         resampling.chosen(model.groups),
         steps.applied(model.fit(), model.groups, resampling.seed),
@@ -170,8 +172,6 @@ def validate(
     )
     if test is not None:
         more["external"] = regx.external(made, model.new_rows(test))
-    if serial and model.groups is None and not resampling.names_a_scheme:
-        scheme = regx.KFold(min(10, len(made.residuals)), order="blocks")
     if scramble is not None:
         null: dict[str, Any] = {"groups": model.groups, "serial": serial, "seed": resampling.seed}
         more["scramble"] = regx.scramble(made, scramble, **null)

@@ -256,6 +256,17 @@ class Resampling:
     def names_a_scheme(self) -> bool:
         return bool(_given(self).keys() - {"seed"})
 
+    def in_blocks(self) -> "Resampling":
+        if (
+            self.order not in (None, "blocks")
+            or _given(self).keys() - {"scheme", "folds", "order", "seed"}
+            or self.scheme not in (None, "kfold")
+        ):
+            raise ValueError(
+                "--serial holds out blocks of rows, so of the scheme it takes only --folds"
+            )
+        return replace(self, order="blocks")
+
     def chosen(self, groups: str | None) -> Any:
         options = {name: v for name, v in _given(self).items() if name != "seed"}
         return _scheme(options.pop("scheme", None), options, groups)

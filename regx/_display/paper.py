@@ -19,6 +19,8 @@ _LATEX = str.maketrans(
         ">": "$>$",
         "−": "$-$",
         "²": r"\textsuperscript{2}",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
         "±": r"$\pm$",
         "…": r"\ldots{}",
     }

@@ -53,11 +53,13 @@ class Anova(Result):
         The test against the means of rows with the same predictors. It assumes the usual errors,
         so with `errors` it is None.
     kind : {1, 2, 3}
+    errors : str
+        Their kind, in words.
     """
 
     _FIELDS: ClassVar = (
         *("kind", "terms", "df", "sum_squares", "f_statistic", "p_values", "partial_eta2"),
-        *("df_tests", "df_resid", "rss"),
+        *("df_tests", "df_resid", "rss", "errors"),
     )
 
     df: Array
@@ -83,6 +85,11 @@ class Anova(Result):
     def terms(self) -> tuple[str, ...]:
         """All but the intercept."""
         return tuple(term.name for term in self._labels.terms)
+
+    @property
+    def errors(self) -> str:
+        """Their kind, in words."""
+        return self._single()._errors.name
 
     @derived
     def p_values(self) -> Array:

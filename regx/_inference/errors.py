@@ -35,6 +35,10 @@ class Errors(Tree):
             return f"HAC errors ({int(self.lags):,} lag{'s' * (int(self.lags) != 1)})"
         return "the usual errors" if self.kind is None else f"{self.kind.upper()} errors"
 
+    @property
+    def legend(self) -> list[str]:
+        return [] if self.kind is None else [f"With {self.name}."]
+
     def parts_of(self, fit: Fit) -> FitParts:
         deletion = fit._deletion if self.kind and not self.bands else None
         return FitParts(fit._factor, fit.weights, fit.counts, fit._summary, deletion)

@@ -35,6 +35,11 @@ class Estimates(Result):
         return ops_of(self.estimate)
 
     @property
+    def errors(self) -> str:
+        """Their kind, in words."""
+        return self._single()._errors.name
+
+    @property
     def _null(self) -> Array | float:
         """The values that `t_values` test."""
         return 0.0

@@ -42,11 +42,13 @@ class Hypothesis(Estimates):
         Wald's test that all the statements hold.
     df, df_joint : int and float
         Its degrees of freedom: the number of independent statements, and those of the errors.
+    errors : str
+        Their kind, in words.
     """
 
     _FIELDS: ClassVar = (
         *("statements", "estimate", "stderr", "t_values", "p_values", "rhs", "df_resid"),
-        *("f_statistic", "df", "df_joint", "p_value"),
+        *("f_statistic", "df", "df_joint", "p_value", "errors"),
     )
 
     rhs: Array
@@ -81,8 +83,9 @@ class Hypothesis(Estimates):
     def _describe(self) -> Description:
         table = self._table("hypothesis", self.statements, *self._FIELDS[1:5])
         figures = {f"F({self.df}, {self.df_joint:.6g})": self.f_statistic, "p": self.p_value}
-        title = f"Linear hypothesis, with {self._errors.name}"
-        return Description(title, table, figures, self.notes, digits=PAPER_DIGITS)
+        return Description(
+            "Linear hypothesis", table, figures, self.notes, (), PAPER_DIGITS, self._errors.legend
+        )
 
 
 def hypothesis(
@@ -123,7 +126,7 @@ def hypothesis(
     --------
     >>> fit = regx.fit("y ~ x2 + x3 + x5", regx.example("hospital"))
     >>> round(float(regx.hypothesis(fit, "x3 = 1, x5 = 0").p_value), 4)
-    0.0178
+    0.0242
     """
     ops, chosen = require_fit(fit)._ops, errors_given(fit, errors, groups)
     is_list = isinstance(statements, list | tuple) and all(isinstance(s, str) for s in statements)

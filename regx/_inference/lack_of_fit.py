@@ -51,9 +51,10 @@ def lack_of_fit(ops: Ops, fit: FitParts) -> LackOfFit:
     sums = ops.branch(
         run[-1] < length - 1, lambda: ops.repeat(length.bit_length(), step, sums), lambda: sums
     )
-    first = xp.astype(xp.searchsorted(run, run), ops.integer)
-    total, weighted = xp.unstack(xp.take(sums, first, axis=0), axis=1)
-    means = weighted / xp.where(total > 0, total, 1.0)
+    sizes = ops.count(run[None, :], length)[0, :]
+    first = xp.take(xp.cumulative_sum(sizes, include_initial=True, dtype=ops.integer), run)
+    total = xp.take(sums[:, 0], first)
+    means = xp.take(sums[:, 1], first) / xp.where(total > 0, total, 1.0)
     missed, pure = weights @ means**2, weights @ (errors - means) ** 2
     distinct = xp.sum(xp.astype((first == places) & (total > 0), ops.whole), dtype=ops.whole)
     df, df_pure = distinct - xp.astype(fit.summary.rank, ops.whole), fit.summary.n - distinct

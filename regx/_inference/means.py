@@ -36,6 +36,8 @@ class Pairs(Estimates):
         Tukey's, which allow for all the pairs within one level of `by`.
     df_resid : int, or array of shape (pairs,)
         The degrees of freedom of the tests, as in `Robust`.
+    errors : str
+        Their kind, in words.
     """
 
     _FIELDS: ClassVar = ("names", "estimate", "stderr", "t_values", "p_values", "df_resid")
@@ -79,8 +81,8 @@ class Pairs(Estimates):
 
     def _describe(self) -> Description:
         table = self._table("pair", self.names, *self._FIELDS[1:5])
-        legend = ["The pairs' p-values and intervals are Tukey's."]
-        title = f"Differences of marginal means, with {self._errors.name}"
+        legend = ["The pairs' p-values and intervals are Tukey's.", *self._errors.legend]
+        title = "Differences of marginal means"
         return Description(title, table, notes=self.notes, legend=legend)
 
 
@@ -97,11 +99,13 @@ class Means(Result):
         NaN where a mean is not estimable, as when it takes in an empty cell.
     df_resid : int, or array of shape (levels,)
         The degrees of freedom of the intervals, as in `Robust`.
+    errors : str
+        Their kind, in words.
     pairs : Pairs
         The differences between levels, with Tukey's tests.
     """
 
-    _FIELDS: ClassVar = ("factor", "by", "levels", "mean", "stderr", "df_resid")
+    _FIELDS: ClassVar = ("factor", "by", "levels", "mean", "stderr", "df_resid", "errors")
 
     _means: Estimates
     pairs: Pairs
@@ -129,6 +133,11 @@ class Means(Result):
     def df_resid(self) -> Array:
         """The degrees of freedom of their intervals."""
         return self._means.df_resid
+
+    @property
+    def errors(self) -> str:
+        """Their kind, in words."""
+        return self._means.errors
 
     def conf_int(self, level: float = 0.95) -> Array:
         """A confidence interval for each mean. To compare two means, use `pairs`.
@@ -161,7 +170,7 @@ class Means(Result):
             {"mean" if name == "estimate" else name: values for name, values in each.items()}
             for each in (table.columns, table.shown or {})
         )
-        title = f"Marginal means of {self._response}, with {self._means._errors.name}"
+        title = f"Marginal means of {self._response}"
         legend = [*self._legend, *pairs.legend]
         table = replace(table, columns=columns, shown=shown)
         return Description(title, table, None, self.notes, [pairs.table], legend=legend)
@@ -219,7 +228,9 @@ def means(
         raise TypeError("means needs to know the factors: fit a formula and a table")
     chosen = errors_given(fit, errors, groups)
     by = () if by is None else (by,) if isinstance(by, str) else tuple(by)
-    counts = None if fit.counts is None else to_host(fit.counts)
+    counts, is_used = None if fit.counts is None else to_host(fit.counts), fit._used_rows()
+    if is_used is not None:
+        counts = is_used * (1 if counts is None else counts)
     grid: Grid = fit._source.grid((factor, *by), at or {}, counts)
     levels, *others = grid.levels
     cells = [cell[::-1] for cell in product(*reversed(others))]
@@ -233,7 +244,7 @@ def means(
     with ops.scope():
         arrays = chosen.parts_of(fit), chosen, move(ops, design), move(ops, grid.offset)
     of_means, of_pairs = ops.run(_estimate, *arrays, levels=len(levels), intercept=labels.intercept)
-    within = tuple(f", {', '.join(map(str, cell))}" if by else "" for cell in cells)
+    within = tuple(f" ({', '.join(map(str, cell))})" if by else "" for cell in cells)
     names = {"_levels": tuple(map(str, levels)), "_within": within}
     return Means(
         fit.status,

@@ -14,6 +14,7 @@ from regx._inference.directions import to_unit_length
 from regx._inference.errors import Errors, RobustKind, errors_of
 from regx._inference.estimates import cautions, estimates_table, intervals, narrowed
 from regx._inference.wald import spread_of
+from regx._linalg.factor import Factor
 from regx._model.fit import Fit, require_fit
 from regx._model.labels import Labels
 from regx._model.result import WithCoefficients
@@ -63,6 +64,7 @@ class Robust(WithCoefficients):
     _labels: Labels = static()
     _dependence: Errors | None = None  #: for groups or lags
     _widening: Array | None = None
+    _signature: Array | None = None  #: of the fit's residuals, in their order
     _figures: Array | None = None  #: the fit's n, R², adjusted R² and s, for `compare`
 
     @property
@@ -143,7 +145,7 @@ class Robust(WithCoefficients):
         own, figures = self._description(), (usual.figures or {}).items()
         return replace(
             usual,
-            title=f"{usual.title}, with {self._single()._errors.name}",
+            legend=own.legend,
             table=own.table,
             figures={name: v for name, v in figures if name != "p" and not name.startswith("F(")},
             notes=list(dict.fromkeys([*usual.notes, *own.notes])),
@@ -152,8 +154,8 @@ class Robust(WithCoefficients):
     def _describe(self) -> Description:
         columns = {name: getattr(self, name) for name in self._FIELDS[2:6]}
         table = estimates_table("term", self.names, columns, self.conf_int(), self.df_resid)
-        title = f"{self._labels.formula or 'Least squares'}: {self._errors.name}"
-        return Description(title, table, notes=self.notes)
+        title = f"{self._labels.formula or 'Least squares'}: robust standard errors"
+        return Description(title, table, notes=self.notes, legend=self._errors.legend)
 
 
 def robust(
@@ -199,7 +201,7 @@ def robust(
     --------
     >>> fit = regx.fit([1, 2, 3, 4, 5, 6], [1, 3, 2, 6, 4, 7])
     >>> regx.robust(fit).stderr.round(3)
-    array([1.147, 0.374])
+    array([0.851, 0.267])
     >>> int(regx.robust(fit, groups=list("aabbcc")).df_resid)
     2
     """
@@ -233,9 +235,18 @@ def errors_given(fit: Fit, errors: Any, groups: Any) -> Errors:
     if is_own and not ops.is_traced():
         own, given = ops.to_host(fit.coef), errors._single().coef
         is_own = errors._ops.name == ops.name and np.array_equal(own, given, equal_nan=True)
+    if is_own and not ops.is_traced() and errors._signature is not None:
+        # The same rows in another order have the same coefficients, but other groups.
+        apart = float(ops.run(_signature, fit._factor)) - float(errors._signature)
+        is_own = not abs(apart) > 100 * ops.eps**0.5
     if not is_own:
         raise ValueError("errors is of another fit: make it from this one, with robust(fit, …)")
     return errors._errors
+
+
+def _signature(ops: Ops, factor: Factor) -> Array:
+    residuals = to_unit_length(ops, ops.constant(factor.response.residuals))[0]
+    return residuals @ ops.real(ops.arange(residuals.shape[0]) % 101)
 
 
 def _of_coefficients(ops: Ops, fit: FitParts, errors: Errors) -> dict[str, Any]:
@@ -251,6 +262,7 @@ def _of_coefficients(ops: Ops, fit: FitParts, errors: Errors) -> dict[str, Any]:
         "cov": xp.where(lost | lost[:, None], xp.nan, inner * scale * scale[:, None]),
         "stderr": stderr,
         "t_values": ratio(ops, response.coef, xp.where(response.perfect, 0.0, stderr)),
+        "_signature": _signature(ops, fit.factor),
         "_figures": xp.stack([ops.real(summary.n), summary.r2, summary.r2_adj, summary.sigma]),
         **{"_exposed": exposed, "df_resid": df, "_widening": widening},
     }

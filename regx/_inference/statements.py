@@ -12,6 +12,7 @@ from regx._backend.options import listing, nearest
 from regx._model.labels import Labels
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_END = r"(?![\w.:\[(`])"  # x1 is not the start of x12, nor g of g[T.b].
 _WORD = re.compile(r"`[^`]*`|[^\s=,;*/+-]+")
 
 
@@ -48,32 +49,38 @@ def statements_in(text: str, labels: Labels) -> list[Statement]:
 
 
 def _tokens(text: str, names: list[str]) -> Iterator[_Token]:
-    """The longest name that fits is taken, however it is spaced, and with or without backticks."""
-    by_length = sorted(range(len(names)), key=lambda place: -len(names[place]))
-    bare = ["".join(name.replace("`", "").split()) for name in names]
-    places = [place for place, c in enumerate(text) if not (c.isspace() or c == "`")]
-    packed, start = "".join(text[place] for place in places), 0
-    while start < len(packed):
-        rest, gap = packed[start:], " " * text[places[start] - 1 : places[start]].isspace()
-        name = next((k for k in by_length if _starts_with(rest, bare[k])), None)
-        other = re.match(rf"{_NUMBER}|==?|[-+*/(),;]", rest)
-        is_quoted = text[places[start] - 1 : places[start]] == "`"
-        if name is not None and (is_quoted or not re.fullmatch(_NUMBER, bare[name])):
-            code, length = f"b{name}", len(bare[name])
+    start = 0
+    while rest := text[start:].lstrip():
+        gap, other = " " * text[start].isspace(), re.match(rf"{_NUMBER}|==?|[-+*/(),;]", rest)
+        if found := _name_at_start(rest, names):
+            code, length = f"b{found[0]}", found[1]
         elif other:
             code, length = {"==": "=", ";": ","}.get(other[0], other[0]), len(other[0])
         else:
-            word = next(_WORD.finditer(text, places[start] - is_quoted))[0].strip("`")
+            word = next(_WORD.finditer(rest))[0].strip("`")
             raise ValueError(
                 f"there is no coefficient {word!r} among {listing(names)}{nearest(word, names)}"
             )
-        yield _Token(code, gap + text[places[start] : places[start + length - 1] + 1])
-        start += length
+        yield _Token(code, gap + rest[:length])
+        start = len(text) - len(rest) + length
 
 
-def _starts_with(text: str, name: str) -> bool:
-    """x1 is not the start of x12, nor g of g[T.b]."""
-    return text.startswith(name) and not re.match(r"[\w.:\[(]", text[len(name) :])
+def _name_at_start(text: str, names: list[str]) -> tuple[int, int] | None:
+    """The place and length of the longest that fits. A call in a name may be spaced in any way."""
+    if (quoted := re.match(rf"`([^`]*)`{_END}", text)) and quoted[1] in names:
+        return names.index(quoted[1]), quoted.end()
+    found = []
+    for place, name in enumerate(names):
+        if name.lstrip("`")[:1] == text.lstrip("`")[:1] and not re.fullmatch(_NUMBER, name):
+            is_call = "(" in name
+            parts = (c for c in name if c != "`" and not (is_call and c == " "))
+            pattern = (r"[`\s]*" if is_call else "`?").join(map(re.escape, parts))
+            if match := re.match(rf"`?{pattern}`?{_END}", text):
+                found.append((match.end(), match[0] == name, place))
+    found.sort(reverse=True)
+    if len(found) > 1 and found[0][:2] == found[1][:2]:
+        raise ValueError(f"{text[: found[0][0]]!r} could be either of two names: spell it exactly")
+    return (found[0][2], found[0][0]) if found else None
 
 
 def _equated(sides: Any, columns: list[tuple[int, ...]], names: tuple[str, ...]) -> list[Statement]:

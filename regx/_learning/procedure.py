@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from regx._backend import Array, Ops, derived
-from regx._backend.choice import is_array
+from regx._backend.choice import is_array, to_host
 from regx._backend.tree import map_leaves, static
 from regx._learning.fitted import Choice, Fitted, Predictor, Step
 from regx._learning.outline import Chart, Outline, OwnPath
@@ -226,6 +226,14 @@ class Procedure(WithCoefficients):
         """As a batch of one, under the names that they have in a validation."""
         return {}
 
+    def _allowing_for(self, groups: Any) -> "Procedure":
+        """The same model, with any standard errors of its own made for rows in these groups."""
+        return self
+
+    def _set_aside(self) -> Array | None:
+        """A mask of the rows that it does not try to fit, by whose errors it is not judged."""
+        return None
+
     def _candidates(self) -> Fit | None:
         """For a step that chooses terms: the fit of all that it chose from."""
         return None
@@ -303,6 +311,14 @@ def onward_of(model: Any) -> Onward:
     if isinstance(model, Fit):
         return Onward(model)
     return model._onward or onward_of(model.inner)
+
+
+def columns_used(model: Fit | Procedure) -> list[int]:
+    """The places of the coefficients that no selection has left out."""
+    columns, first = onward_of(model).columns, int(base_of(model)._labels.intercept)
+    if columns is None:
+        return list(range(len(model.names)))
+    return [0] * first + (first + np.flatnonzero(to_host(columns))).tolist()
 
 
 def start_after(model: Any, name: str, *, needs_all: tuple[str, ...] = ()) -> Onward:

@@ -149,6 +149,11 @@ class Fit(WithCoefficients):
         """If so, the response in every sum of squares is y minus the offset."""
         return self._source is not None and self._source.offset is not None
 
+    def _used_rows(self) -> Any:
+        """A mask on the host of the rows of positive weight. None if that is all, or is traced."""
+        weights, ops = self._factor.design.weights, self._ops
+        return None if weights is None or ops.is_traced() else ops.to_host(weights) > 0
+
     def _with_offset(self, values: Array) -> Array:
         """Values for each row, from the scale of `_factor` to the response's own."""
         if self._source is None or self._source.offset is None:

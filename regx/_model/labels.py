@@ -44,7 +44,7 @@ class Source(Protocol):
         """That of the fit's own rows, with no intercept."""
 
     def centred_design(self) -> Any:
-        """The same with contrasts that sum to 0, or None if no interaction has a factor."""
+        """The same with contrasts that sum to 0, or None if there is no interaction."""
 
     def grid(self, names: Sequence[str], at: Mapping[str, Any], counts: Any) -> Grid:
         """For marginal means of these columns' levels. `at` gives some columns other values."""

@@ -168,9 +168,9 @@ class Result(Record):
         Examples
         --------
         >>> print(regx.fit([1, 2, 3], [2, 4, 7]).predict_interval([4]).to_markdown())
-        | row |  mean | std. error | lower | upper |
-        |:----|------:|-----------:|------:|------:|
-        | 0   | 9.333 |     0.6236 | -0.1373 | 18.8 |
+        | row |  mean | std. error |   lower | upper |
+        |:----|------:|-----------:|--------:|------:|
+        | 0   | 9.333 |     0.6236 | -0.1373 |  18.8 |
         """
         from regx._display.paper import to_markdown
 

@@ -118,6 +118,12 @@ class Evidence:
         return self.shrunk or ends_in_least_squares(self.model)
 
     @property
+    def set_aside(self) -> Any:
+        """A mask of the rows that the model does not try to fit, or None if there are none."""
+        rows = self.model._set_aside() if isinstance(self.model, Procedure) else None
+        return rows if rows is not None and rows.any() else None
+
+    @property
     def suggested(self) -> BoxCox | None:
         """A transformation that the residuals call for, and that the model does not have."""
         return None if self.transformed else self.boxcox
@@ -155,7 +161,9 @@ def gather(
     ops = base_of(model)._ops
     with ops.scope():
         seed = stream.seed_number(ops, stream.seed_words(ops, seed))
-    model = model._single()
+    model, whole = model._single(), getattr(scheme, "groups", None) if groups is None else groups
+    if whole is not None and isinstance(model, Procedure):
+        model = model._allowing_for(whole)
     version = getattr(sys.modules.get(ops.name), "__version__", "unknown")
     found = Evidence(model, f"{ops.name}, float{ops.bits}", {ops.name: version}, seed)
     found.inputs = identity_of(getattr(base_of(model)._source, "table", None)), identity_of(test)
@@ -163,8 +171,7 @@ def gather(
         setattr(found, name, found.steps[name])
     if test is not None:
         found.external = external(model, *(test if isinstance(test, tuple) else (test,)))
-    _resample(found, scheme, groups)
-    groups = getattr(scheme, "groups", None) if groups is None else groups
+    _resample(found, scheme, groups, whole)
     _check_candidates(found)
     if found.rests_on_least_squares:
         found.fit = found.attempt("fit", lambda: _least_squares_fit(found))
@@ -172,20 +179,22 @@ def gather(
         _leave_out_least_squares(found)
     if found.fit is not None:
         _diagnose(found, found.fit, rules)
-        if groups is not None:
-            found.robust = found.attempt("robust", partial(robust, found.fit, groups=groups))
+        if whole is not None:
+            found.robust = found.attempt("robust", partial(robust, found.fit, groups=whole))
     return found
 
 
-def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
+def _resample(found: Evidence, scheme: Any, groups: Any, whole: Any) -> None:
+    """`whole` are the groups, whether they were given to the report or to its scheme."""
     model, base, seed = found.model, base_of(found.model), found.seed
-    whole = getattr(scheme, "groups", None) if groups is None else groups
 
     def by_default() -> Validation:
         units = plan_for(base, LeaveOneOut(groups=groups), seed, None)[0].units
         return validate(model, budget.default_scheme(model, units, groups), seed=seed)
 
     def scrambled() -> Scramble:
+        if found.set_aside is not None:
+            raise ValueError("its squared errors would be mostly those of the rows set aside")
         count = budget.affordable(model, *_PERMUTATIONS, "regx.scramble")
         return scramble(model, count, groups=whole, seed=seed)
 
@@ -208,7 +217,8 @@ def _resample(found: Evidence, scheme: Any, groups: Any) -> None:
 
 def _leave_out_least_squares(found: Evidence) -> None:
     for name, lacking in OF_LEAST_SQUARES.items():
-        if name not in found.steps:
+        has_own = name in ("fit", "robust") and hasattr(found.model, "stderr")
+        if name not in found.steps and not has_own:
             found.missing[name] = f"the model is not least squares, so it has no {lacking}"
 
 

@@ -36,10 +36,14 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
         step = "Collect more rows, with a response that varies."
         yield finding("warning", "prediction", "The model could not be validated.", why, step)
         return
-    q2, evidence = scores.q2, f"On held-out rows Q² is {scores.q2:.3f}"
+    q2, sdep, evidence = scores.q2, scores.sdep, f"On held-out rows Q² is {scores.q2:.3f}"
+    if found.set_aside is not None:
+        q2, sdep = _among(base_of(found.model), scores, ~found.set_aside)
+        evidence += f", and {q2:.3f} without the rows that are set aside"
+        yield _of_rows_set_aside(found)
     if scores.frozen is not None:
         evidence += f" with every choice made afresh, and {scores.frozen.q2:.3f} with them frozen"
-    evidence += f". A typical error (SDEP) is {scores.sdep:,.{_places(scores.sdep)}f}"
+    evidence += f". A typical error (SDEP) is {sdep:,.{_places(sdep)}f}"
     evidence += "." if base_of(found.model).weights is None else " for a row of weight 1."
     if any(step.is_frozen and step._outline.freezing_flatters for step in chain(found.model)):
         title = "The validation is optimistic, since the choices are frozen."
@@ -79,6 +83,30 @@ def of_prediction(found: Evidence) -> Iterator[Finding]:
         yield finding("good", "prediction", "The model predicts well.", evidence, step)
     if unscored is not None:
         yield unscored
+
+
+def _among(fit: Fit, scores: Validation, rows: Any) -> tuple[Any, Any]:
+    """Q² and SDEP on some of the rows."""
+    rows = rows & np.isfinite(scores.mse_by_row)
+    counts, weights = (
+        np.ones(rows.sum()) if a is None else a[rows] for a in (fit.counts, fit.weights)
+    )
+    with np.errstate(all="ignore"):
+        mse = (counts * weights) @ scores.mse_by_row[rows] / (counts @ (weights > 0))
+        return (1 - mse / _spread(fit, rows) if mse >= 0 else np.nan), np.sqrt(mse)
+
+
+def _of_rows_set_aside(found: Evidence) -> Finding:
+    rows, model = found.set_aside, found.model
+    assert isinstance(model, Procedure)
+    return Finding(
+        "note",
+        "outliers",
+        model._outline.section,
+        f"The fit sets aside {model.base._labels.name_rows(rows)}.",
+        f"They are {rows.sum():,} of {len(rows):,}, and far from the fit of the others.",
+        "Check these data. If new rows may be like them, the model will not predict those.",
+    )
 
 
 def _comparable_r2(found: Evidence) -> Any:

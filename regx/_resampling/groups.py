@@ -46,7 +46,8 @@ def rows_by_group(fit: Fit, groups: Any) -> tuple[Array, ...]:
     ops, rows = fit._ops, fit._length
     number = several_groups(fit, groups)
     order, sizes = np.append(np.argsort(_narrow(number), kind="stable"), rows), np.bincount(number)
-    starts = np.cumsum(sizes) - sizes
+    used = _used_groups(fit, number)
+    starts, sizes = (np.cumsum(sizes) - sizes)[used], sizes[used]
     is_even = len(sizes) * sizes.max() <= _MOST_PADDING * rows + _ANY_PADDING
     band = np.zeros_like(sizes) if is_even else np.ceil(np.log2(sizes))
 
@@ -62,9 +63,14 @@ def rows_by_group(fit: Fit, groups: Any) -> tuple[Array, ...]:
 def several_groups(fit: Fit, groups: Any) -> Any:
     """The number of each row's group, on the host."""
     number = group_numbers(group_labels(groups_of(fit, groups), fit._length))
-    if not number.any():
-        raise ValueError("every row is in one group; there must be at least two")
+    if len(_used_groups(fit, number)) < 2:
+        raise ValueError("every row of the fit is in one group; there must be at least two")
     return number
+
+
+def _used_groups(fit: Fit, number: Any) -> Any:
+    """Those that have a row of positive weight."""
+    return np.flatnonzero(np.bincount(number, fit._used_rows()))
 
 
 def one_grouping(of_scheme: Any, of_call: Any) -> Any:

@@ -1,7 +1,7 @@
 """The design at chosen levels of some columns, averaged over the levels of the others."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,11 +33,17 @@ def grid_of(
     names: Sequence[str],
     at: Mapping[str, Any],
     counts: Any,
+    flags: Collection[str],
 ) -> Grid:
-    """`recipes` are the terms' and the offsets'. `cells` are those of the fit's own rows."""
+    """`recipes` are the terms' and the offsets'. `cells` are those of the fit's own rows.
+
+    The columns `flags` held True and False.
+    """
+    if counts is not None:
+        cells, counts = cells[counts > 0], counts[counts > 0]
     learned = recipes[0].learned | recipes[1].learned
     refuse_unless_rowwise(learned)
-    axes = {name: _axis(cells[name], learned, counts) for name in cells.columns}
+    axes = {name: _axis(cells[name], learned, counts, name in flags) for name in cells.columns}
     given = {_column_named(name, axes, learned): each for name, each in at.items()}
     axes |= {name: _given_axis(name, each, axes[name]) for name, each in given.items()}
     shown = [_column_named(name, axes, learned) for name in names]
@@ -46,8 +52,8 @@ def grid_of(
     for name in shown:
         if len(axes[name].levels) == 1 and name not in given and cells[name].nunique() > 1:
             raise ValueError(
-                f"{name!r} holds numbers, not levels: choose values with at={{{name!r}: [...]}}, "
-                f"or write C({name}) in the formula"
+                f"{name!r} holds numbers, not levels: write C({name}) in the formula, or in Python "
+                f"choose values with at={{{name!r}: [...]}}"
             )
     design, offsets = (_averaged(recipe, axes, shown) for recipe in recipes)
     others = {name: axis.levels for name, axis in axes.items() if name not in shown}
@@ -58,16 +64,21 @@ def grid_of(
     return Grid(tuple(axes[n].levels for n in shown), design, offsets.sum(axis=1), tuple(legend))
 
 
-def _axis(column: pd.Series, learned: Mapping[Variable, values.Learned], counts: Any) -> _Axis:
+def _axis(
+    column: pd.Series, learned: Mapping[Variable, values.Learned], counts: Any, is_flag: bool
+) -> _Axis:
     name, column = str(column.name), column.reset_index(drop=True)
     factors = [v for v, each in learned.items() if each.levels and v.columns == (name,)]
+    if sum(name in v.columns for v in learned) > 1:  # Then a row of a level is not like the others.
+        factors = [v for v in factors if whole_column(v)]
     if factors:  # One row stands for each level.
-        variable = next((v for v in factors if whole_column(v)), factors[0])
+        variable = factors[0]
         codes: Any = values.repeat(variable, learned[variable], {name: column}, column.index)
         places, rows = np.unique(codes.places, return_index=True)
         return _Axis(column.iloc[rows], [codes.levels[place] for place in places])
     if column.dtype.kind not in "fiu" or column.nunique() == 2:
-        return _Axis(column.drop_duplicates().sort_values())
+        found = column.drop_duplicates().sort_values()
+        return _Axis(found, found.astype(bool).tolist() if is_flag else None)
     return _Axis(pd.Series([np.average(column.to_numpy(np.float64), weights=counts)]))
 
 

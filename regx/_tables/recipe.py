@@ -1,7 +1,8 @@
 """How some terms become a design, for the fit's rows and in the same way for new ones."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
@@ -88,15 +89,20 @@ class Recipe:
         """(rows, columns) in float64, without the intercept. No cell may be missing."""
         return self._filled(self._values(self.learned, cells), cells.index)
 
-    @property
-    def crosses_factors(self) -> bool:
-        return any(len(term) > 1 and self._factors.intersection(term) for term in self.terms)
+    def centred_design(self, cells: pd.DataFrame, flags: Collection[str]) -> Any:
+        """The same span, with each contrast less its mean over the levels.
 
-    def centred_design(self, cells: pd.DataFrame) -> Any:
-        """The same span, with each contrast less its mean over the levels."""
+        The columns `flags` held True and False, and count as factors. So do comparisons.
+        """
         found = self._values(self.learned, cells)
-        centred = {v: c._replace(centred=True) for v, c in found.items() if isinstance(c, Codes)}
-        return self._filled(found | centred, cells.index)
+        present = {*map(frozenset, self.terms), *[frozenset[Variable]()] * self.intercept}
+        for variable, made in found.items():
+            lower = (frozenset(term) - {variable} for term in self.terms if variable in term)
+            if isinstance(made, Codes):
+                found[variable] = made._replace(centred=True)
+            elif present.issuperset(lower) and _is_flag(variable, made, flags):
+                found[variable] = Numbers([made.arrays[0] - 0.5])
+        return self._filled(found, cells.index)
 
     def term_design(self, place: int, cells: pd.DataFrame) -> Any:
         """The columns of one term. They need only its own cells."""
@@ -198,6 +204,13 @@ def _check_widths(rows: int, widths: Mapping[Term, int], variables: int) -> None
             "levels or interactions"
         )
     check_size(ops_for({}), rows, columns)
+
+
+def _is_flag(variable: Variable, made: Numbers, flags: Collection[str]) -> bool:
+    is_logical = variable.text in flags or (
+        variable.is_code and re.search("[<>~&|]|[=!]=", variable.text)
+    )
+    return bool(is_logical and len(made.arrays) == 1 and np.isin(made.arrays[0], (0, 1)).all())
 
 
 def _by_position(cells: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:

@@ -84,12 +84,13 @@ class TableSource:
         return self.recipe.design(self._own_cells(self.recipe.needed))
 
     def centred_design(self) -> Any:
-        if not self.recipe.crosses_factors:
+        if all(len(term) == 1 for term in self.recipe.terms):
             return None
-        return self.recipe.centred_design(self._own_cells(self.recipe.needed))
+        return self.recipe.centred_design(self._own_cells(self.recipe.needed), self._flags)
 
     def grid(self, names: Sequence[str], at: Mapping[str, Any], counts: Any) -> Grid:
-        return grid_of((self.recipe, self.offsets), self._own_cells(self.needed), names, at, counts)
+        recipes, cells = (self.recipe, self.offsets), self._own_cells(self.needed)
+        return grid_of(recipes, cells, names, at, counts, self._flags)
 
     def narrowed(self, terms: Sequence[int]) -> tuple[Self, str]:
         recipe = self.recipe.narrowed(terms)
@@ -135,6 +136,12 @@ class TableSource:
     def _is_plain(self) -> bool:
         """Whether the design is just some of the table's columns."""
         return self.offset is None and list(self.recipe.names) == self.needed
+
+    @property
+    def _flags(self) -> set[str]:
+        """The columns of True and False. They are coded as numbers, but are factors at heart."""
+        headings = matched(self.table, self.needed).items()
+        return {n for n, h in headings if pd.api.types.infer_dtype(self.table[h]) == "boolean"}
 
     def _own_cells(self, names: list[str]) -> pd.DataFrame:
         """Of the fit's rows, with each column of the type that it had."""

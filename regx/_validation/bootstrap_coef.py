@@ -175,7 +175,7 @@ class BootstrapCoef(WithCoefficients):
             and (lost := np.isnan(self._jackknife.stderr) & ~np.isnan(self.coef)).any()
         ):
             notes.append(
-                f"These rest in part on a single group, so they have no interval: "
+                f"These rest in part on a single group, so they have no errors: "
                 f"{listing(names[lost])}."
             )
         return notes
@@ -266,11 +266,14 @@ def bootstrap_coef(
             arrays = fit._factor, fit._deletion, fit.coef, words, whole_groups
             draws = ops.run(_of_residuals, *arrays, **static)
     values = ops.run(_summarise, fit._factor, fit._deletion, fit.coef, draws, kind=kind)
-    jackknife = None
+    jackknife = n_groups = None
     if groups is not None:
         errors = errors_of(fit, "cr3", groups, None)
         jackknife, acceleration = ops.run(_leave_out_groups, errors.parts_of(fit), errors)
+        with ops.scope():
+            values = values._replace(stderr=ops.spoiled_by(jackknife.stderr, values.stderr))
         values = values._replace(acceleration=acceleration) if kind == "cases" else values
+        n_groups = errors.n_groups
     return BootstrapCoef(
         fit.status,
         coef=fit.coef,
@@ -279,7 +282,7 @@ def bootstrap_coef(
         _seed_words=words,
         kind=kind,
         names=fit.names,
-        n_groups=whole_groups and whole_groups.numbers.shape[0],
+        n_groups=n_groups,
         _jackknife=jackknife,
     )
 

@@ -161,9 +161,13 @@ class Scramble(Result):
             if self.p_value <= _LEVEL
             else "Scrambled responses often give as good a model, so this one may be chance."
         ]
-        if self._groups is not None and 2.0 ** (1 - len(self._groups.numbers)) > _LEVEL:
+        if self.p_value > _LEVEL and self._groups is not None:
+            count = len(np.unique(self._groups.of_row[self._used]))
+            if 2.0 ** (1 - count) > _LEVEL:
+                notes = [f"With only {count} groups, no model can stand out from chance."]
+        elif self.p_value > _LEVEL and self.null == "shifts" and self._used.sum() * _LEVEL <= 1:
             notes = [
-                f"With only {len(self._groups.numbers)} groups, no model can stand out from chance."
+                f"With only {self._used.sum()} rows to shift, no model can stand out from chance."
             ]
         if self.folds:
             notes.append(

@@ -194,6 +194,14 @@ CASES = {
 
 SINCE_THE_RELEASE = {
     "formula_offset": lambda: formula("y ~ ns(x, 2) + relevel(a, 'q') + offset(z)"),
+    "clustered": lambda: regx.robust(plain(), "cr2", groups=np.arange(ROWS) // 5),
+    "anova": lambda: regx.anova(formula("y ~ a + x")),
+    "hypothesis": lambda: regx.hypothesis(plain(), "x1 = x2", errors=regx.robust(plain(), "hac")),
+    "means": lambda: regx.means(formula("y ~ a + x"), "a"),
+    "resistant": lambda: regx.resistant(plain()),
+    "side_by_side": lambda: regx.compare(plain(), regx.ridge(plain()), of="coef"),
+    "scramble_groups": lambda: regx.scramble(plain(), 9, groups=np.arange(ROWS) // 5),
+    "bootstrap_groups": lambda: regx.bootstrap_coef(plain(), 20, groups=np.arange(ROWS) // 5),
     "learn_pipeline": lambda: regx.learn(full(), regx.Pipeline(regx.LeastSquares())),
     "learn_groups": lambda: regx.learn(aliased(), regx.LeastSquares(), groups=np.arange(ROWS) // 5),
     "learn_estimator": lambda: regx.learn(regx.select(plain()), regx.sklearn.Regressor()),

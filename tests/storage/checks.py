@@ -6,6 +6,7 @@ import json
 import pickle
 import pickletools
 import re
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,8 @@ import regx
 from tests.storage import cases
 
 HERE = Path(__file__).parent
-_NUMBER = re.compile(r"\d+\.\d+")
+_NUMBER = re.compile(r"\d+\.\d+(?:e[-+]\d+)?")
+_ROUNDED = re.compile(rf"{_NUMBER.pattern}|\d\d+|(?<=[ -])\d(?= )")
 
 
 @cache
@@ -83,7 +85,15 @@ def _last(where):
 
 
 def _is_prose(where, found, expected):
-    """Notes may be reworded, and tables laid out afresh, if the printed numbers remain."""
+    """Notes may be reworded, and tables laid out afresh, if the printed numbers remain, rounded."""
     if _last(where) == "text" and isinstance(found, str):
-        return set(_NUMBER.findall(expected)) <= set(_NUMBER.findall(found))
+        return all(_is_shown(float(number), found) for number in _NUMBER.findall(expected))
     return _last(where).startswith("notes[") and _NUMBER.findall(found) == _NUMBER.findall(expected)
+
+
+def _is_shown(number, text):
+    """To the digits that the text has for it. The fields themselves are compared in full."""
+    for shown in map(Decimal, _ROUNDED.findall(text)):
+        if abs(float(shown) - number) <= 0.55 * 10.0 ** shown.as_tuple().exponent:
+            return True
+    return 0 <= number < 0.001 and "<0.001" in text

@@ -16,7 +16,7 @@ _ROWS_FOR_SPREAD = 64
 _EXACT = {64: 1e-11, 32: 1e-5}
 # A rejected row keeps up to this much weight, so that a level whose rows are all rejected is still
 # drawn to one of them.
-_LEAST_WEIGHT = {64: 1e-7, 32: 1e-3}
+_LEAST_WEIGHT = {64: 1e-7, 32: 3e-5}
 _ROUNDING_UNITS = 8
 
 
@@ -158,17 +158,17 @@ def _own_basis(sets: MemorySets, mapped: bool) -> _Basis:
         if not (sets.has_fit_weights or sets.is_tall):
             directions = ops.eye(length)[None, ...]
     if sets.has_fit_weights and sets.columns is None:
-        basis, is_used = sets.data.rows.basis[None, ...], sets.data.factor.design.span.filled
+        basis = sets.data.rows.basis[None, ...]
+        rank = xp.sum(ops.real(sets.data.factor.design.span.filled))
     else:
         slopes = matrix[:, :, first:] @ directions.mT
         constant = xp.broadcast_to(matrix[:, :, :first], (*slopes.shape[:2], first))
         matrix = xp.concat([constant, slopes], axis=2)
-        basis, is_used = (
-            shared.of(sets.whole_block)[None, ...] @ matrix,
-            xp.any(matrix != 0, axis=1),
-        )
+        basis = shared.of(sets.whole_block)[None, ...] @ matrix
+        leverages = xp.vecdot(basis, basis) * sets.whole_block.weights
+        rank = xp.round(xp.sum(leverages, axis=1))
     basis = xp.broadcast_to(basis, (sets.size, *basis.shape[1:]))
-    rank = xp.sum(ops.real(is_used), axis=-1) + ops.full(sets.size, 0.0)
+    rank = rank + ops.full(sets.size, 0.0)
     if not mapped:
         return _Basis(basis, rank, None)
     whole = sets.whole_root

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regx._backend import Array, Ops, Seed, derived, distributions, stream
+from regx._backend import Array, Ops, Seed, derived, distributions, static, stream
 from regx._backend.options import listing, within_memory
 from regx._display import PAPER_DIGITS, Description, table_of_estimates
 from regx._inference.covariance import FitParts
@@ -19,6 +19,7 @@ from regx._learning.procedure import (
     Recipe,
     base_of,
     blanked,
+    columns_used,
     onward_of,
     start_after,
     title_of,
@@ -56,13 +57,15 @@ class Resistant(Procedure):
         From 1 for a row on the fit down to 0 for one 4.685 scales away, or not in the fit.
     outliers : array of shape (n,)
         A mask of the rows with a weight of 0, or further off than any should be by chance.
+    n_groups : int or None
+        For clustered errors.
     converged : bool
     seed : int
     """
 
     _FIELDS: ClassVar = (
         *("names", "coef", "stderr", "t_values", "p_values", "scale", "df_resid", "converged"),
-        *("seed", "weights", "outliers"),
+        *("n_groups", "seed", "weights", "outliers"),
     )
 
     coef: Array
@@ -74,6 +77,7 @@ class Resistant(Procedure):
     _standardized: Array  # the residuals over the scale; 0 for a row that is not in the fit
     _predictor: Linear
     _seed_words: Array
+    n_groups: int | None = static()
 
     @property
     def seed(self) -> int:
@@ -129,6 +133,12 @@ class Resistant(Procedure):
     def _own_choices(self) -> dict[str, Choice]:
         return {"scale": Choice(self.scale[None])}
 
+    def _allowing_for(self, groups: Any) -> Procedure:
+        return self if self.n_groups else resistant(self.inner, groups=groups, seed=self.seed)
+
+    def _set_aside(self) -> Array:
+        return self.outliers
+
     def _charts(self, validation: Any, *, is_last: bool) -> Iterator[Chart]:
         yield from ()
 
@@ -156,11 +166,14 @@ class Resistant(Procedure):
         return notes
 
     def _describe(self) -> Description:
-        columns = {name: getattr(self, name) for name in self._FIELDS[1:5]}
-        table = table_of_estimates("term", self.names, columns, self.conf_int())
+        kept = columns_used(self)
+        columns = {name: getattr(self, name)[kept] for name in self._FIELDS[1:5]}
+        names = [self.names[place] for place in kept]
+        table = table_of_estimates("term", names, columns, self.conf_int()[kept])
         figures = {"scale": self.scale, "outliers": int(self.outliers.sum()), "rows": self.base.n}
         title = f"{title_of(self)}{f' of {self.base.formula}' if self.base.formula else ''}"
-        return Description(title, table, figures, self.notes, digits=PAPER_DIGITS)
+        legend = [f"With clustered errors ({self.n_groups} groups)."] * bool(self.n_groups)
+        return Description(title, table, figures, self.notes, (), PAPER_DIGITS, legend)
 
 
 def resistant(model: Fit | Procedure, *, groups: Any = None, seed: Seed = 0) -> Resistant:
@@ -212,7 +225,8 @@ def resistant(model: Fit | Procedure, *, groups: Any = None, seed: Seed = 0) -> 
         raise ValueError(
             f"a resistant fit needs more rows than coefficients, and there are {int(fit.n):,} rows"
         )
-    return Resistant(inner=model, is_frozen=False, **values, _seed_words=words)
+    n_groups = sum(band.shape[0] for band in bands) or None
+    return Resistant(inner=model, is_frozen=False, **values, _seed_words=words, n_groups=n_groups)
 
 
 def _resistant(

@@ -6,11 +6,13 @@ import numpy as np
 
 from regx._backend import Array, Ops, ops_of, static
 from regx._backend.choice import to_host
+from regx._backend.options import listing
 from regx._display import PAPER_DIGITS, Description, Table, numbers
 from regx._inference.robust import Robust
 from regx._learning.procedure import (
     Procedure,
     base_of,
+    columns_used,
     ends_in_least_squares,
     final_fit,
     onward_of,
@@ -108,7 +110,12 @@ def _entries(model: Any) -> tuple[str, dict[str, Any], list[Any]]:
         for name in Coefficients._FIELDS[2:5]
     )
     rows = zip(*map(to_host, arrays), strict=True)
-    return title, dict(zip(tested.names, rows, strict=True)), [to_host(v) for v in figures]
+    entries = list(zip(tested.names, rows, strict=True))
+    if isinstance(tested, Procedure):
+        entries = [entries[place] for place in columns_used(tested)]
+    if aliased := [name for name, row in entries if np.isnan(row[0])]:
+        title += f"; aliased: {listing(aliased)}"
+    return title, dict(entries), [to_host(v) for v in figures]
 
 
 def _two_cells(coef: float, stderr: float, p_value: float) -> tuple[str | None, str | None]:

@@ -80,11 +80,7 @@ class ReleasedRecipe(Recipe):
         refuse_undefined(design, self.names, cells.index)
         return design
 
-    @property
-    def crosses_factors(self) -> bool:
-        return bool(self.types) and any(len(term) > 1 for term in self.terms)
-
-    def centred_design(self, cells: pd.DataFrame) -> Any:
+    def centred_design(self, cells: pd.DataFrame, flags: Any) -> Any:
         raise ValueError(_FIT_AGAIN)
 
     def term_design(self, place: int, cells: pd.DataFrame) -> Any:
