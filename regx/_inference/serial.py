@@ -44,7 +44,7 @@ class Serial(Sandwich):
         windows = xp.take(sums, stops, axis=0) - xp.take(sums, starts, axis=0)
         super().__init__(ops, fit, windows, None, hidden_by_rows(ops, fit))
         if widened:
-            self.true, self.kept = self._under_autoregression()
+            self.true, self.kept, self.rows_left = self._under_autoregression()
 
     def reference(self, directions: Array) -> Reference | None:
         if not self.widened:
@@ -56,13 +56,13 @@ class Serial(Sandwich):
             xp.sum((directions @ each) * directions, axis=(1, 2)) for each in (self.true, self.kept)
         )
         # The widening is itself an estimate, and the less sure the longer the correlation lasts.
-        df = n / (self.window / _DF_PER_WINDOW + ratio(ops, true, rows))
+        df = xp.sqrt(n * self.rows_left) / (self.window / _DF_PER_WINDOW + ratio(ops, true, rows))
         df = xp.minimum(df, ops.real(self.df))
         bias = xp.maximum(ratio(ops, true, kept), ops.full((), 1.0))
         return Reference.hotelling(ops, df, rows, bias)
 
-    def _under_autoregression(self) -> tuple[Array, Array]:
-        """If the errors were AR(1): the covariance in the basis, and the estimate's mean."""
+    def _under_autoregression(self) -> tuple[Array, Array, Array]:
+        """If the errors were AR(1): the covariance in the basis, the estimate's mean, and RSS/σ²."""
         ops, xp, (design, response) = self.ops, self.ops.xp, self.ops.constant(self.fit.factor)
         scales = None if design.weights is None else root(ops, design.weights)
         basis, errors = weigh(design.basis, scales), weigh(response.residuals, scales)
@@ -85,9 +85,10 @@ class Serial(Sandwich):
         true, missed = (a + a.T for a in (ops.cross(basis, once), ops.cross(basis, missed)))
         true = true - eye
         # The fit takes its share of the errors, and makes the scores add up to 0.
-        taken, share = xp.sum(xp.linalg.diagonal(true)), self.window / n
-        left = xp.maximum(n - taken, ops.full((), 1.0)) / (n - rank) * (1 - share + share**2 / 3)
-        return true, (true - missed / self.window) * left
+        left = xp.maximum(n - xp.sum(xp.linalg.diagonal(true)), ops.full((), 1.0))
+        share = self.window / n
+        shrinking = left / (n - rank) * (1 - share + share**2 / 3)
+        return true, (true - missed / self.window) * shrinking, left
 
 
 def automatic_lags(ops: Ops, factor: Factor, *, intercept: bool) -> Array:
