@@ -62,7 +62,7 @@ class Serial(Sandwich):
         return Reference.hotelling(ops, df, rows, bias)
 
     def _under_autoregression(self) -> tuple[Array, Array, Array]:
-        """If the errors were AR(1): the covariance in the basis, the estimate's mean, and RSS/σ²."""
+        """Under AR(1) errors: the covariance in the basis, the estimate's mean, and RSS/σ²."""
         ops, xp, (design, response) = self.ops, self.ops.xp, self.ops.constant(self.fit.factor)
         scales = None if design.weights is None else root(ops, design.weights)
         basis, errors = weigh(design.basis, scales), weigh(response.residuals, scales)
