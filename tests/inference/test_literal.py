@@ -224,3 +224,14 @@ def test_the_errors_of_shuffled_rows_are_refused():
     errors = regx.robust(regx.fit("y ~ x", DATA.sample(frac=1, random_state=0)), groups="firm")
     with pytest.raises(ValueError, match="another fit"):
         regx.anova(regx.fit("y ~ x", DATA), errors=errors)
+
+
+def test_a_batch_from_vmap(jax):
+    X, y, _ = oracle.problem(90, 2)
+
+    def results(y):
+        fit = regx.fit(X, y)
+        return regx.anova(fit, groups=FIRMS), regx.robust(fit, "hac"), regx.resistant(fit)
+
+    for found, expected in zip(jax.vmap(results)(np.stack([y, y**2])), results(y**2), strict=True):
+        assert_close(found.p_values[1], expected.p_values, 1e-5)

@@ -60,7 +60,7 @@ def test_missing_cells_and_unseen_levels_are_counted():
     table = pd.DataFrame({"y": Y, "x": X[:, 0], "f": ["a"] * 170 + ["b"] * 30})
     report = regx.report(regx.fit("y ~ x + f", table), groups=np.arange(200) // 34)
     assert "15.0% went unscored" in alarms(report)["unscored"].evidence
-    assert "groups" in report.evidence.missing["bootstrap"]
+    assert report.evidence.bootstrap.n_groups == 6
 
 
 def test_counts_do_not_look_like_correlated_errors():

@@ -167,7 +167,10 @@ def test_every_kind_of_result_prints_pickles_and_makes_a_frame():
     best = regx.select(FIT)
     scores, checks = regx.validate(best, regx.KFold(3)), regx.assumptions(FIT)
     of_fit = regx.influence, regx.unusual, regx.collinearity, regx.robust, regx.boxcox, regx.ridge
+    levels = regx.means(FIT, "x2", at={"x2": [1e3, 1e4]})
     results = [
+        *(levels, levels.pairs, regx.hypothesis(FIT, "x2"), regx.anova(FIT), regx.resistant(FIT)),
+        regx.compare(FIT, best, of="coef"),
         *(FIT, best, best.path, scores, scores.choices, checks, checks.qq, checks.outliers),
         *(function(FIT) for function in (*of_fit, regx.bootstrap_coef, regx.scramble)),
         *(regx.compare(FIT, best.fit), regx.bias_variance(best.frozen)),
@@ -176,6 +179,8 @@ def test_every_kind_of_result_prints_pickles_and_makes_a_frame():
     ]
     for result in results:
         assert "<table>" in result._repr_html_()
+        assert "|:-" in result.to_markdown()
+        assert result.to_latex().endswith(r"\end{tabular}")
     results.append(REPORT)
     for kind in (getattr(regx, name) for name in regx.__all__):
         assert not hasattr(kind, "to_dict") or any(isinstance(r, kind) for r in results)
