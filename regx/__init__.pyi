@@ -52,8 +52,9 @@ from ._storage.load import load
 from ._tables.files import read
 from ._tables.origin import ReadWarning
 from ._validation.bias_variance import BiasVariance, bias_variance
-from ._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
+from ._validation.bootstrap_coef import bootstrap_coef
 from ._validation.choices import Choices
+from ._validation.coef_draws import BootstrapCoef
 from ._validation.external import External, external
 from ._validation.resample import Batch, resample
 from ._validation.scramble import Scramble, scramble

@@ -53,7 +53,7 @@ _BY_MODULE = {
     "_procedures.selection.selection": ["Selection"],
     "_procedures.selection.side_by_side": ["Coefficients"],
     "_validation.bias_variance": ["BiasVariance"],
-    "_validation.bootstrap_coef": ["BootstrapCoef", "Jackknife"],
+    "_validation.coef_draws": ["BootstrapCoef", "Jackknife"],
     "_validation.choices": ["Choices", "PathSums"],
     "_validation.external": ["External"],
     "_validation.scramble": ["Scramble"],

@@ -33,7 +33,8 @@ from regx._resampling.loop import plan_for
 from regx._resampling.schemes import LeaveOneOut
 from regx._tables.origin import identity_of
 from regx._validation.bias_variance import BiasVariance, bias_variance
-from regx._validation.bootstrap_coef import BootstrapCoef, bootstrap_coef
+from regx._validation.bootstrap_coef import bootstrap_coef
+from regx._validation.coef_draws import BootstrapCoef
 from regx._validation.external import External, external
 from regx._validation.scramble import Scramble, scramble
 from regx._validation.validate import validate

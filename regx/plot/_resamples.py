@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from regx._backend.choice import is_array, to_host
 from regx._model.result import place_of
-from regx._validation.bootstrap_coef import BootstrapCoef
+from regx._validation.coef_draws import BootstrapCoef
 from regx._validation.scramble import Scramble
 from regx._validation.validation import Validation
 from regx.plot._canvas import canvas, finished
